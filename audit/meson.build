@@ -1,0 +1,1 @@
+audit = declare_dependency(dependencies: base)

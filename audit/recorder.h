@@ -1,0 +1,14 @@
+/* The process that alone holds the signing key and the store. */
+#pragma once
+
+#include "audit/spool.h"
+
+/*
+ * Opens the store, making it and the key on first use, and seals what earlier crashes left. Then
+ * writes one byte to READY_FD and closes it, and syncs, folds and signs SPOOL each second in which
+ * it grows. When DONE_FD reaches end of file, seals the rest and removes the spool.
+ *
+ * On failure the spool stays, for the next start to recover.
+ */
+must_check int recorder_serve(const char *state_dir, struct spool *spool, int ready_fd, int done_fd,
+                              struct diag *diag);

@@ -1,0 +1,15 @@
+/* Whole reads and writes. All return 0 or a negative errno. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+int write_all(int fd, const void *bytes, size_t size);
+
+/* Append to OUT until end of file. -EFBIG: there are more than LIMIT bytes. */
+must_check int read_all(int fd, size_t limit, struct buf *out);
+must_check int read_file_at(int dir_fd, const char *path, size_t limit, struct buf *out);
+
+/* Like mkdir -p. */
+must_check int make_directories(const char *path, mode_t mode);

@@ -1,0 +1,120 @@
+#include "base/path.h"
+
+#include <stdio.h>
+
+#include "base/bounds.h"
+#include "base/text.h"
+
+const char *path_beneath(const char *path, const char *directory)
+{
+    if (str_equal(directory, "/"))
+        return path[0] != '/' ? NULL : path[1] ? path : "";
+
+    const char *rest = str_after(path, directory);
+    return rest && (*rest == '\0' || *rest == '/') ? rest : NULL;
+}
+
+const char *path_last(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+int path_join(const char *directory, const char *name, char ret[PATH_MAX])
+{
+    size_t head = str_equal(directory, "/") ? 0 : strlen(directory);
+    size_t tail = strlen(name);
+
+    if (head + 1 + tail >= PATH_MAX)
+        return -ENAMETOOLONG;
+    memmove(ret, directory, head + 1);
+    ret[head] = '/';
+    memcpy(ret + head + 1, name, tail + 1);
+    return 0;
+}
+
+bool path_to_parent(char *path)
+{
+    char *slash = strrchr(path, '/');
+
+    if (!slash || str_equal(path, "/"))
+        return false;
+    slash[slash == path ? 1 : 0] = '\0';
+    return true;
+}
+
+struct canonical_walk {
+    char *resolved;
+    unsigned links;
+    path_link_visitor *visit;
+    void *context;
+};
+
+static int walk_components(struct canonical_walk *walk, const char *path);
+
+static int walk_component(struct canonical_walk *walk, const char *name)
+{
+    char target[PATH_MAX];
+
+    if (str_equal(name, "."))
+        return 0;
+    if (str_equal(name, "..")) {
+        path_to_parent(walk->resolved);
+        return 0;
+    }
+    int r = path_join(walk->resolved, name, walk->resolved);
+    if (r < 0)
+        return r;
+
+    ssize_t size = readlink(walk->resolved, target, sizeof(target) - 1);
+    if (size < 0)
+        return 0;
+    target[size] = '\0';
+    if (++walk->links > SYMLINKS_MAX)
+        return -ELOOP;
+    r = walk->visit ? walk->visit(walk->resolved, walk->context) : 0;
+    if (r < 0)
+        return r;
+    path_to_parent(walk->resolved);
+    return walk_components(walk, target);
+}
+
+static int walk_components(struct canonical_walk *walk, const char *path)
+{
+    cleanup_free char *copy = strdup(path);
+    char *rest = NULL;
+
+    if (!copy)
+        return -ENOMEM;
+    if (path[0] == '/')
+        memcpy(walk->resolved, "/", sizeof("/"));
+    for (char *name = strtok_r(copy, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
+        int r = walk_component(walk, name);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int path_canonical_visit(const char *path, path_link_visitor *visit, void *context,
+                         char ret[PATH_MAX])
+{
+    char resolved[PATH_MAX] = "/";
+    struct canonical_walk walk = { .resolved = resolved, .visit = visit, .context = context };
+
+    if (!*path)
+        return -ENOENT;
+    if (path[0] != '/' && !getcwd(resolved, sizeof(resolved)))
+        return negative_errno();
+    int r = walk_components(&walk, path);
+    if (r < 0)
+        return r;
+    memcpy(ret, resolved, strlen(resolved) + 1);
+    return 0;
+}
+
+int path_canonical(const char *path, char ret[PATH_MAX])
+{
+    return path_canonical_visit(path, NULL, NULL, ret);
+}

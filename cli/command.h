@@ -1,0 +1,21 @@
+/* The commands, grouped by what they work on. */
+#pragma once
+
+#include "base/diag.h"
+
+#define EXIT_USAGE 2
+
+struct command {
+    const char *name; /* NULL ends a table. */
+    const char *summary;
+    /* ARGV starts at the command's name. Returns the exit status; main prints DIAG. */
+    int (*run)(int argc, char **argv, struct diag *diag);
+};
+
+extern const struct command run_commands[];
+extern const struct command policy_commands[];
+extern const struct command audit_commands[];
+
+/* Describes the option at which getopt_long, given a leading ':' and opterr = 0, returned RESULT.
+ */
+void command_bad_option(const char *command, int result, char **argv, struct diag *diag);

@@ -1,0 +1,11 @@
+cli_sources = files('command.c', 'main.c')
+subdir('policy')
+subdir('audit')
+subdir('run')
+
+remit = executable(
+  'remit',
+  cli_sources,
+  dependencies: [base, policy_lang, compiler, audit, enforce, sodium],
+  install: true,
+)

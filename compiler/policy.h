@@ -1,0 +1,134 @@
+/*
+ * A compiled policy, bound to one workspace, and the decisions that it gives. Deciding does no I/O
+ * and changes nothing, so enforcement, dry runs and tests share it, from any number of threads.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/diag.h"
+
+struct policy;
+
+enum verdict {
+    VERDICT_DENY,
+    VERDICT_ASK,
+    VERDICT_ALLOW,
+};
+
+/* What to tell a person about a verdict. The strings live as long as the policy. */
+struct rule {
+    const char *name;    /* "FILE:LINE", "PRESET:LINE", "built-in", or "default-deny". */
+    const char *text;    /* The statement on one line, without its reason; NULL if there is none. */
+    const char *because; /* NULL if none was given. */
+};
+
+/* Loading */
+
+struct policy_request {
+    const char *const *files; /* .pol files, bundles or preset names. None: the default preset. */
+    size_t file_count;
+    const char *const *settings; /* "NAME=VALUE", from --set. */
+    size_t setting_count;
+    const char *workspace; /* These three are canonical. */
+    const char *home;
+    const char *tmpdir;
+};
+
+/* Compiles or validates each file, binds variables and adds the built-in denials. */
+must_check int policy_load(const struct policy_request *request, struct policy **ret,
+                           struct diag *diag);
+void policy_free(struct policy *policy);
+DEFINE_CLEANUP(struct policy *, policy_free)
+
+/* SHA-256 of the bundle, in hexadecimal; for several policies, theirs in order, comma-separated. */
+const char *policy_digest(const struct policy *policy);
+
+/* The value of $GIT_SETTINGS, a file under $TMPDIR for the launcher to write; NULL if unused. */
+const char *policy_git_settings_path(const struct policy *policy);
+
+/* Files */
+
+enum file_op {
+    FILE_READ = 1 << 0,
+    FILE_CREATE = 1 << 1,
+    FILE_MODIFY = 1 << 2,
+    FILE_DELETE = 1 << 3,
+    FILE_ATTR = 1 << 4,
+    FILE_EXEC = 1 << 5,
+};
+#define FILE_WRITE (FILE_CREATE | FILE_MODIFY | FILE_DELETE | FILE_ATTR)
+
+const char *file_op_name(enum file_op op);
+
+enum vet_checker {
+    VET_NONE,
+    VET_GIT_CONFIG, /* git-config */
+    VET_GIT_LINK,   /* git-link: a .git file or a commondir. */
+};
+
+struct file_query {
+    const char *path; /* Absolute and resolved. */
+    bool is_dir;      /* Anything else, a symbolic link too, is a `file`. */
+    bool own;         /* This run created it, or is about to. */
+};
+
+struct file_rights {
+    unsigned allowed;     /* Of enum file_op. */
+    unsigned forbidden;   /* The operations that a deny rule names, rather than no rule at all. */
+    enum vet_checker vet; /* Never set for a directory. */
+    bool guards_beneath;  /* A symbolic link here would redirect a name that is guarded below. */
+};
+
+/* Costs the length of the path. */
+struct file_rights policy_file_rights(const struct policy *policy, const struct file_query *query);
+
+/* The slower paths: which rule gave the verdict on OP, the checker, or the guard. */
+struct rule policy_file_rule(const struct policy *policy, const struct file_query *query,
+                             enum file_op op);
+struct rule policy_vet_rule(const struct policy *policy, const char *path);
+struct rule policy_guard_rule(const struct policy *policy, const char *path);
+
+/* The operations, exec aside, that the object would gain if it were named TO. */
+unsigned policy_move_gain(const struct policy *policy, const struct file_query *from,
+                          const char *to);
+
+/*
+ * True if the tables prove that any entry beneath the directory FROM could move beneath TO, with
+ * no gain, checker or guard involved. False says only that the entries must be judged one by one.
+ */
+bool policy_tree_moves_freely(const struct policy *policy, const char *from, const char *to);
+
+/* Judges running PROGRAM with ARGV, `args` rules included. */
+enum verdict policy_decide_exec(const struct policy *policy, const struct file_query *program,
+                                const char *const *argv, struct rule *ret_rule);
+
+/* The policy allows OPS nowhere but at or beneath its bounds. A path need not exist. */
+struct file_bound {
+    const char *path;
+    unsigned ops;
+};
+const struct file_bound *policy_file_bounds(const struct policy *policy, size_t *ret_count);
+
+/* Appends gitignore lines for the workspace's files that a deny rule keeps from being read. */
+void policy_write_gitignore(const struct policy *policy, struct buf *out);
+
+/* Environment and system calls */
+
+/*
+ * The agent's environment: what `allow env` lets through from HOST, then `set env`, and TMPDIR.
+ * The caller owns *ret, a NULL-terminated vector in one allocation.
+ */
+must_check int policy_environment(const struct policy *policy, char *const *host, char ***ret);
+
+enum syscall_stance {
+    SYSCALL_UNNAMED, /* No rule names it: compiler/seccomp/syscalls.h says what happens then. */
+    SYSCALL_ALLOWED,
+    SYSCALL_DENIED,
+};
+
+/* RET_RULE may be NULL. */
+enum syscall_stance policy_syscall_stance(const struct policy *policy, const char *name,
+                                          struct rule *ret_rule);

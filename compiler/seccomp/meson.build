@@ -1,0 +1,1 @@
+seccomp_sources = files('syscalls.c')

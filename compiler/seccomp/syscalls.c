@@ -1,0 +1,128 @@
+#include "compiler/seccomp/syscalls.h"
+
+#include <seccomp.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+#define JUDGED(name)                  \
+    {                                 \
+#name, SYSCALL_BASELINE, true \
+    }
+#define FREE(name)                     \
+    {                                  \
+#name, SYSCALL_BASELINE, false \
+    }
+#define OPTIONAL(name)                 \
+    {                                  \
+#name, SYSCALL_OPTIONAL, false \
+    }
+
+/* clang-format off */
+const struct syscall_entry syscall_table[] = {
+    /* Files by name, and attributes. */
+    JUDGED(open), JUDGED(openat), JUDGED(openat2), JUDGED(creat), JUDGED(truncate),
+    JUDGED(mkdir), JUDGED(mkdirat), JUDGED(mknod), JUDGED(mknodat), JUDGED(symlink),
+    JUDGED(symlinkat), JUDGED(unlink), JUDGED(unlinkat), JUDGED(rmdir), JUDGED(rename),
+    JUDGED(renameat), JUDGED(renameat2), JUDGED(link), JUDGED(linkat), JUDGED(chmod),
+    JUDGED(fchmod), JUDGED(fchmodat), JUDGED(fchmodat2), JUDGED(chown), JUDGED(fchown),
+    JUDGED(lchown), JUDGED(fchownat), JUDGED(utime), JUDGED(utimes), JUDGED(futimesat),
+    JUDGED(utimensat), JUDGED(setxattr), JUDGED(lsetxattr), JUDGED(fsetxattr), JUDGED(removexattr),
+    JUDGED(lremovexattr), JUDGED(fremovexattr), JUDGED(execve), JUDGED(execveat), JUDGED(ioctl),
+
+    /* Metadata: that a file exists is not hidden. */
+    FREE(stat), FREE(lstat), FREE(fstat), FREE(newfstatat), FREE(statx), FREE(statfs),
+    FREE(fstatfs), FREE(access), FREE(faccessat), FREE(faccessat2), FREE(readlink),
+    FREE(readlinkat), FREE(getxattr), FREE(lgetxattr), FREE(fgetxattr), FREE(listxattr),
+    FREE(llistxattr), FREE(flistxattr), FREE(chdir), FREE(fchdir), FREE(getcwd), FREE(umask),
+    FREE(inotify_init), FREE(inotify_init1), FREE(inotify_add_watch), FREE(inotify_rm_watch),
+
+    /* Open descriptors keep their access. */
+    FREE(read), FREE(write), FREE(readv), FREE(writev), FREE(pread64), FREE(pwrite64),
+    FREE(preadv), FREE(pwritev), FREE(preadv2), FREE(pwritev2), FREE(lseek), FREE(close),
+    FREE(close_range), FREE(dup), FREE(dup2), FREE(dup3), FREE(pipe), FREE(pipe2), FREE(flock),
+    FREE(fsync), FREE(fdatasync), FREE(sync), FREE(syncfs), FREE(sync_file_range), FREE(ftruncate),
+    FREE(fallocate), FREE(fadvise64), FREE(readahead), FREE(getdents), FREE(getdents64),
+    FREE(sendfile), FREE(splice), FREE(tee), FREE(vmsplice), FREE(copy_file_range),
+    FREE(memfd_create), FREE(io_setup), FREE(io_destroy), FREE(io_submit), FREE(io_cancel),
+    FREE(io_getevents), FREE(io_pgetevents), JUDGED(fcntl),
+
+    /* Waiting. */
+    FREE(poll), FREE(ppoll), FREE(select), FREE(pselect6), FREE(epoll_create), FREE(epoll_create1),
+    FREE(epoll_ctl), FREE(epoll_wait), FREE(epoll_pwait), FREE(epoll_pwait2), FREE(eventfd),
+    FREE(eventfd2), FREE(futex), FREE(futex_waitv), FREE(set_robust_list), FREE(get_robust_list),
+    FREE(nanosleep), FREE(clock_nanosleep), FREE(pause), FREE(restart_syscall), FREE(sched_yield),
+
+    /* Memory. */
+    FREE(brk), FREE(mmap), FREE(munmap), FREE(mremap), FREE(mprotect), FREE(msync), FREE(madvise),
+    FREE(mincore), FREE(mlock), FREE(mlock2), FREE(munlock), FREE(mlockall), FREE(munlockall),
+    FREE(membarrier), FREE(mbind), FREE(get_mempolicy), FREE(set_mempolicy), FREE(pkey_alloc),
+    FREE(pkey_free), FREE(pkey_mprotect),
+
+    /* Time. */
+    FREE(time), FREE(times), FREE(gettimeofday), FREE(clock_gettime), FREE(clock_getres),
+    FREE(alarm), FREE(getitimer), FREE(setitimer), FREE(timer_create), FREE(timer_delete),
+    FREE(timer_settime), FREE(timer_gettime), FREE(timer_getoverrun), FREE(timerfd_create),
+    FREE(timerfd_settime), FREE(timerfd_gettime),
+
+    /* The process itself. Without capabilities, no set*id call can change who it is. */
+    FREE(fork), FREE(vfork), JUDGED(clone), JUDGED(unshare), FREE(exit), FREE(exit_group),
+    FREE(wait4), FREE(waitid), FREE(set_tid_address), FREE(rseq), FREE(arch_prctl), JUDGED(prctl),
+    JUDGED(seccomp), FREE(personality), FREE(getpid), FREE(getppid), FREE(gettid), FREE(getpgid),
+    FREE(getpgrp), FREE(setpgid), FREE(getsid), FREE(setsid), FREE(getuid), FREE(geteuid),
+    FREE(getgid), FREE(getegid), FREE(getresuid), FREE(getresgid), FREE(getgroups), FREE(setuid),
+    FREE(setgid), FREE(setreuid), FREE(setregid), FREE(setresuid), FREE(setresgid), FREE(setfsuid),
+    FREE(setfsgid), FREE(setgroups), FREE(capget), FREE(capset), FREE(getrlimit), FREE(setrlimit),
+    FREE(getrusage), FREE(uname), FREE(sysinfo), FREE(getcpu), FREE(getrandom), FREE(getpriority),
+    FREE(ioprio_get), FREE(sched_getaffinity), FREE(sched_getattr), FREE(sched_getparam),
+    FREE(sched_getscheduler), FREE(sched_get_priority_max), FREE(sched_get_priority_min),
+    FREE(sched_rr_get_interval), FREE(pidfd_open), FREE(rt_sigaction), FREE(rt_sigprocmask),
+    FREE(rt_sigreturn), FREE(rt_sigpending), FREE(rt_sigsuspend), FREE(rt_sigtimedwait),
+    FREE(sigaltstack), FREE(signalfd), FREE(signalfd4),
+
+    /* Other processes. */
+    JUDGED(kill), JUDGED(tkill), JUDGED(tgkill), JUDGED(rt_sigqueueinfo),
+    JUDGED(rt_tgsigqueueinfo), JUDGED(pidfd_send_signal), JUDGED(prlimit64), JUDGED(setpriority),
+    JUDGED(ioprio_set), JUDGED(sched_setaffinity), JUDGED(sched_setattr), JUDGED(sched_setparam),
+    JUDGED(sched_setscheduler),
+
+    /* System V objects. */
+    JUDGED(shmget), JUDGED(shmat), JUDGED(shmctl), FREE(shmdt), JUDGED(semget), JUDGED(semop),
+    JUDGED(semtimedop), JUDGED(semctl), JUDGED(msgget), JUDGED(msgsnd), JUDGED(msgrcv),
+    JUDGED(msgctl),
+
+    /* Sockets. */
+    JUDGED(socket), JUDGED(socketpair), JUDGED(bind), JUDGED(listen), JUDGED(connect),
+    JUDGED(sendto), JUDGED(sendmsg), JUDGED(sendmmsg), JUDGED(setsockopt), FREE(getsockopt),
+    FREE(accept), FREE(accept4), FREE(recvfrom), FREE(recvmsg), FREE(recvmmsg), FREE(shutdown),
+    FREE(getsockname), FREE(getpeername),
+
+    /* Landlock keeps these to processes inside the run. */
+    OPTIONAL(ptrace), OPTIONAL(process_vm_readv), OPTIONAL(process_vm_writev),
+    OPTIONAL(pidfd_getfd), OPTIONAL(kcmp), OPTIONAL(process_madvise), OPTIONAL(move_pages),
+    OPTIONAL(migrate_pages),
+
+    /* Seldom needed, and a large surface of the kernel. */
+    OPTIONAL(perf_event_open), OPTIONAL(userfaultfd), OPTIONAL(modify_ldt), OPTIONAL(memfd_secret),
+    OPTIONAL(name_to_handle_at), OPTIONAL(remap_file_pages), OPTIONAL(adjtimex),
+    OPTIONAL(clock_adjtime), OPTIONAL(syslog),
+};
+/* clang-format on */
+
+const size_t syscall_table_size = ARRAY_SIZE(syscall_table);
+
+/* Newer than the oldest libseccomp that remit builds with; the same on every architecture. */
+#define NUMBER_OF_FCHMODAT2 452
+
+int syscall_number(const char *name)
+{
+    return str_equal(name, "fchmodat2") ? NUMBER_OF_FCHMODAT2 : seccomp_syscall_resolve_name(name);
+}
+
+enum syscall_class syscall_classify(const char *name)
+{
+    for (size_t i = 0; i < syscall_table_size; i++)
+        if (str_equal(syscall_table[i].name, name))
+            return syscall_table[i].class;
+    return syscall_number(name) == __NR_SCMP_ERROR ? SYSCALL_UNKNOWN : SYSCALL_NEVER;
+}

@@ -1,0 +1,27 @@
+/* What remit does with each system call that no rule names. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum syscall_class {
+    SYSCALL_UNKNOWN,  /* No such call. */
+    SYSCALL_BASELINE, /* Works unless denied; remit may judge its arguments. */
+    SYSCALL_OPTIONAL, /* Needs `allow syscall`. */
+    SYSCALL_NEVER,    /* It would get around the broker, so no rule can allow it. */
+};
+
+struct syscall_entry {
+    const char *name;
+    enum syscall_class class;
+    bool judged; /* The verdict depends on the arguments. */
+};
+
+/* The baseline and optional calls. */
+extern const struct syscall_entry syscall_table[];
+extern const size_t syscall_table_size;
+
+enum syscall_class syscall_classify(const char *name);
+
+/* Negative if this architecture has no such call. */
+int syscall_number(const char *name);

@@ -1,0 +1,1 @@
+enforce_git = declare_dependency(dependencies: compiler)

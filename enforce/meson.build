@@ -1,0 +1,2 @@
+subdir('git')
+enforce = declare_dependency(dependencies: [compiler, audit, enforce_git])

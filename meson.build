@@ -1,0 +1,47 @@
+project(
+  'remit',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DREMIT_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat=2',
+    '-Wvla',
+    '-fstack-protector-strong',
+    '-fstack-clash-protection',
+  ),
+  language: 'c',
+)
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+root_include = include_directories('.')
+libseccomp = dependency('libseccomp', version: '>= 2.5')
+pcre2 = dependency('libpcre2-8')
+sodium = dependency('libsodium')
+sqlite = dependency('sqlite3')
+threads = dependency('threads')
+
+# Each folder depends only on those before it.
+subdir('base')
+subdir('policy-lang')
+subdir('compiler')
+subdir('audit')
+subdir('enforce')
+subdir('cli')
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests')
+endif

@@ -1,0 +1,1 @@
+policy_lang = declare_dependency(dependencies: base)

@@ -1,0 +1,6 @@
+subdir('base')
+subdir('policy')
+subdir('audit')
+subdir('enforce')
+subdir('git')
+subdir('system')
