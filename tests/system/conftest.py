@@ -1,0 +1,68 @@
+"""Options and fixtures of the system tests. harness.py describes what a test is given."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import cloudpickle
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import calls  # noqa: E402
+import harness  # noqa: E402
+
+OPTIONS = {
+    "remit": (shutil.which("remit"), "the installed program to test"),
+    "probes": (None, "the folder of built probes: BUILD/tests/system"),
+    "engine": ("auto", "what to pass to `remit run --engine`"),
+    "scale": ("1", "multiplies the iteration counts of races and random workloads"),
+    "patience": ("180", "seconds after which a step counts as hung"),
+    # Not /tmp, where the system preset lets a run create files.
+    "scratch": ("/var/tmp", "where to make scratch folders"),
+}
+
+
+def pytest_addoption(parser):
+    for name, (default, purpose) in OPTIONS.items():
+        variable = f"REMIT_TEST_{name.upper()}"
+        parser.addoption(
+            f"--{name}", default=os.environ.get(variable, default), help=f"{purpose} (${variable})"
+        )
+
+
+@pytest.fixture(scope="session")
+def settings(pytestconfig):
+    option = pytestconfig.option
+    if not option.remit or not os.access(option.remit, os.X_OK):
+        raise pytest.UsageError("name the program to test with --remit=PATH, or use scripts/test")
+    return harness.Settings(
+        remit=Path(option.remit).resolve(),
+        probes=option.probes and Path(option.probes).resolve(),
+        engine=option.engine,
+        scale=float(option.scale),
+        patience=float(option.patience),
+        scratch=Path(option.scratch).resolve(),
+    )
+
+
+@pytest.fixture(params=["root", "user"])
+def account(request):
+    """Makes a test run twice. Narrow it with parametrize("account", ["user"], indirect=True)."""
+    if request.param == "root" and os.geteuid() != 0:
+        pytest.skip("running as root needs the suite to be started as root")
+    if request.param == "user" and os.geteuid() == 0:
+        return harness.NOBODY
+    return harness.Account(os.geteuid(), os.getegid())
+
+
+@pytest.fixture
+def box(request, settings, account):
+    # An agent cannot read the checkout, so it is sent the code of the functions that it calls.
+    cloudpickle.register_pickle_by_value(calls)
+    cloudpickle.register_pickle_by_value(request.module)
+    root = Path(tempfile.mkdtemp(prefix="remit-test-", dir=settings.scratch))
+    scratch = harness.Box(root, settings, account)
+    yield scratch
+    scratch.close()
