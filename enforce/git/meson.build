@@ -1,1 +1,15 @@
-enforce_git = declare_dependency(dependencies: compiler)
+enforce_git_lib = static_library(
+  'enforce-git',
+  files(
+    'config.c',
+    'harmless.c',
+    'settings.c',
+    'source.c',
+    'vet.c',
+    'vet_config.c',
+    'vet_link.c',
+    'withheld.c',
+  ),
+  dependencies: compiler,
+)
+enforce_git = declare_dependency(link_with: enforce_git_lib, dependencies: compiler)
