@@ -1,0 +1,2 @@
+hello: hello.c
+	$(CC) -o $@ hello.c
