@@ -1,1 +1,32 @@
-policy_lang = declare_dependency(dependencies: base)
+embed = executable('embed', 'embed.c', dependencies: base)
+
+presets = custom_target(
+  'presets',
+  input: files(
+    'presets/default.pol',
+    'presets/host-tools.pol',
+    'presets/secrets.pol',
+    'presets/system.pol',
+  ),
+  output: 'presets.c',
+  command: [embed, 'embedded_presets', '@INPUT@'],
+  capture: true,
+)
+
+policy_lang_lib = static_library(
+  'policy-lang',
+  files(
+    'arena.c',
+    'expand.c',
+    'glob.c',
+    'lexer.c',
+    'parser.c',
+    'pattern.c',
+    'program.c',
+    'report.c',
+    'suggest.c',
+  ),
+  presets,
+  dependencies: base,
+)
+policy_lang = declare_dependency(link_with: policy_lang_lib, dependencies: base)

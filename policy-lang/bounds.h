@@ -1,0 +1,27 @@
+/* The language's limits. Past each, loading stops with an error that names it. */
+#pragma once
+
+#define SOURCE_BYTES_MAX ((size_t)4 << 20)
+
+/* `use` statements followed for one policy, and how deep they may nest. */
+#define USES_MAX 256
+#define USE_DEPTH_MAX 16
+
+/* How deep one `let` may refer to others. */
+#define LET_DEPTH_MAX 16
+
+/* A string, once its constants are filled in. */
+#define STRING_BYTES_MAX 4096
+
+/* Patterns that the braces of one string may stand for, and groups on the way to each. */
+#define ALTERNATIVES_MAX 1024
+#define BRACE_GROUPS_MAX 32
+
+/* Further messages are only counted. */
+#define MESSAGES_SHOWN_MAX 50
+
+/* A longer source line is shown as a window around the caret. */
+#define EXCERPT_BYTES_MAX 160
+
+/* A longer word gets no "did you mean". */
+#define SUGGESTION_BYTES_MAX 48

@@ -1,0 +1,40 @@
+/* A build tool. `embed SYMBOL FILE...` prints the C for a table of struct embedded_file. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define BYTES_PER_LINE 24
+
+static int print_entry(const char *path)
+{
+    cleanup_buf struct buf bytes = { 0 };
+    const char *name = path_last(path);
+
+    int r = read_file_at(AT_FDCWD, path, SIZE_MAX / 2, &bytes);
+    if (r < 0)
+        return r;
+    printf("    { \"%.*s\", \"", (int)strcspn(name, "."), name);
+    for (size_t i = 0; i < bytes.size; i++)
+        printf("%s\\%03o", i % BYTES_PER_LINE ? "" : "\"\n      \"", (unsigned char)bytes.data[i]);
+    printf("\", %zu },\n", bytes.size);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return EXIT_FAILURE;
+    printf("#include \"policy-lang/embedded.h\"\n\nconst struct embedded_file %s[] = {\n", argv[1]);
+    for (int i = 2; i < argc; i++) {
+        int r = print_entry(argv[i]);
+        if (r < 0) {
+            fprintf(stderr, "embed: %s: %s\n", argv[i], strerror(-r));
+            return EXIT_FAILURE;
+        }
+    }
+    puts("    { 0 },\n};");
+    return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,17 @@
+/*
+ * Patterns in normal form: no braces, and a slash before each component. The root directory is the
+ * empty pattern. One that starts with a variable starts with its ${NAME}.
+ */
+#pragma once
+
+#include "policy-lang/expand.h"
+
+/* The patterns that STRING stands for: of paths, or of names. None after an error. */
+string_list pattern_parse_paths(struct program *program, const struct token *string);
+string_list pattern_parse_names(struct program *program, const struct token *string);
+
+/* Appends the normal form of TEXT, which has no braces. Returns what is wrong with it, or NULL. */
+const char *pattern_normalise(const char *text, struct buf *out);
+
+/* What follows the component at SLASH: the next slash, or the end. */
+const char *pattern_next(const char *slash);
