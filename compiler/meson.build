@@ -1,3 +1,69 @@
 subdir('seccomp')
-compiler_lib = static_library('compiler', seccomp_sources, dependencies: [policy_lang, libseccomp])
-compiler = declare_dependency(link_with: compiler_lib, dependencies: [policy_lang, libseccomp])
+compiler_dependencies = [policy_lang, libseccomp, pcre2, sodium]
+
+# From text to a bundle, and back to tables.
+compile_lib = static_library(
+  'compile',
+  files(
+    'alphabet.c',
+    'args.c',
+    'automaton.c',
+    'bundle.c',
+    'decode.c',
+    'encode.c',
+    'key.c',
+    'lower.c',
+    'partition.c',
+    'subsets.c',
+    'tables.c',
+    'trie.c',
+    'wire.c',
+  ),
+  seccomp_sources,
+  dependencies: compiler_dependencies,
+)
+
+precompile = executable(
+  'precompile',
+  'precompile.c',
+  link_with: compile_lib,
+  dependencies: compiler_dependencies,
+)
+default_bundle = custom_target(
+  'default-bundle',
+  output: 'default.bundle',
+  command: [precompile, 'default', '@OUTPUT@'],
+)
+embedded_bundles = custom_target(
+  'embedded-bundles',
+  input: default_bundle,
+  output: 'bundles.c',
+  command: [embed, 'embedded_bundles', '@INPUT@'],
+  capture: true,
+)
+
+# Binding tables to a launch, and deciding.
+policy_lib = static_library(
+  'policy',
+  files(
+    'aliases.c',
+    'bindings.c',
+    'builtin.c',
+    'decide.c',
+    'expect.c',
+    'gitignore.c',
+    'layer.c',
+    'load.c',
+    'match.c',
+    'moves.c',
+    'names.c',
+    'outline.c',
+  ),
+  embedded_bundles,
+  link_with: compile_lib,
+  dependencies: compiler_dependencies,
+)
+compiler = declare_dependency(
+  link_with: [policy_lib, compile_lib],
+  dependencies: compiler_dependencies,
+)

@@ -109,6 +109,7 @@ enum verdict policy_decide_exec(const struct policy *policy, const struct file_q
 struct file_bound {
     const char *path;
     unsigned ops;
+    bool directories_only; /* From `dir` rules. The same path may also have a bound without it. */
 };
 const struct file_bound *policy_file_bounds(const struct policy *policy, size_t *ret_count);
 
@@ -123,6 +124,10 @@ void policy_write_gitignore(const struct policy *policy, struct buf *out);
  */
 must_check int policy_environment(const struct policy *policy, char *const *host, char ***ret);
 
+/* Whether the host's value of NAME reaches the agent. */
+enum verdict policy_decide_env(const struct policy *policy, const char *name,
+                               struct rule *ret_rule);
+
 enum syscall_stance {
     SYSCALL_UNNAMED, /* No rule names it: compiler/seccomp/syscalls.h says what happens then. */
     SYSCALL_ALLOWED,
@@ -132,3 +137,7 @@ enum syscall_stance {
 /* RET_RULE may be NULL. */
 enum syscall_stance policy_syscall_stance(const struct policy *policy, const char *name,
                                           struct rule *ret_rule);
+
+/* The stance together with the call's class. Some calls' arguments are judged besides. */
+enum verdict policy_decide_syscall(const struct policy *policy, const char *name,
+                                   struct rule *ret_rule);

@@ -1,0 +1,123 @@
+/* Finds the symbolic links that denials name at launch, without scanning any directory. */
+#include "compiler/layer.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy-lang/glob.h"
+#include "policy-lang/pattern.h"
+
+/* What one path turned out to be. Patterns share most of their beginnings, so it is remembered. */
+struct probe {
+    const char *name;
+    const char *resolved; /* NULL if nothing is there. */
+    bool is_link;
+    struct probe *child, *sibling;
+};
+
+struct finder {
+    struct layer *layer;
+    struct arena *arena, *scratch;
+    entry_list *entries;
+    struct probe root;
+    struct buf name; /* The path so far, as the pattern spells it. */
+    uint16_t rule;
+};
+
+static void add_alias(struct finder *finder, const char *target)
+{
+    struct layer *layer = finder->layer;
+    const struct tables *tables = &layer->bundle.tables;
+    uint64_t *rules = NULL;
+
+    foreach (alias, &layer->aliases)
+        if (str_equal(alias->name, buf_str(&finder->name)))
+            rules = alias->rules;
+    if (!rules) {
+        rules = arena_array(finder->arena, BIT_WORDS(tables->rules.count), sizeof(*rules));
+        list_add(finder->arena, &layer->aliases,
+                 (struct alias){ arena_copy_buf(finder->arena, &finder->name),
+                                 arena_copy(finder->arena, target, strlen(target)), strlen(target),
+                                 rules });
+    }
+    if (!rules || bit_test(rules, finder->rule))
+        return;
+    bit_set(rules, finder->rule);
+    if (rule_guards(&tables->rules.items[finder->rule]))
+        list_add(finder->arena, finder->entries,
+                 layer_guard_entry(layer, finder->rule, target, finder->arena));
+}
+
+static struct probe *look_at(struct finder *finder, struct probe *parent, const char *name)
+{
+    char path[PATH_MAX], target[PATH_MAX];
+    struct probe *probe;
+
+    for (probe = parent->child; probe; probe = probe->sibling)
+        if (str_equal(probe->name, name))
+            return probe;
+    probe = arena_array(finder->scratch, 1, sizeof(*probe));
+    if (!probe)
+        return NULL;
+    probe->name = arena_copy(finder->scratch, name, strlen(name));
+    probe->sibling = parent->child;
+    parent->child = probe;
+
+    /* What cannot be resolved, a loop for one, leads the agent nowhere either. */
+    if (path_join(parent->resolved, name, path) < 0)
+        return probe;
+    probe->is_link = readlink(path, target, 1) >= 0;
+    if (probe->is_link ? path_canonical(path, target) == 0 : errno == EINVAL) {
+        const char *resolved = layer_path(probe->is_link ? target : path);
+
+        probe->resolved = arena_copy(finder->scratch, resolved, strlen(resolved));
+    }
+    return probe;
+}
+
+/* Follows PATTERN's literal components from AT. The first `**` is tried as no component at all. */
+static void follow(struct finder *finder, struct probe *at, const char *pattern)
+{
+    bool passed_deep = false;
+
+    for (const char *next; *pattern; pattern = next) {
+        next = pattern_next(pattern);
+        if (!passed_deep && glob_is_deep(pattern + 1)) {
+            passed_deep = true;
+            continue;
+        }
+        if (!glob_is_literal(pattern + 1))
+            return;
+
+        size_t start = finder->name.size + 1;
+        glob_unescape(&finder->name, pattern, (size_t)(next - pattern));
+        at = finder->name.failed ? NULL : look_at(finder, at, finder->name.data + start);
+        if (!at || !at->resolved)
+            return;
+        if (at->is_link)
+            add_alias(finder, at->resolved);
+    }
+}
+
+int layer_find_aliases(struct layer *layer, const char *workspace, struct arena *arena,
+                       entry_list *entries, struct diag *diag)
+{
+    cleanup_arena struct arena scratch = { 0 };
+    struct finder finder = { layer, arena, &scratch, entries, .root.resolved = "" };
+    struct probe at_workspace = { .resolved = layer_path(workspace) };
+
+    foreach (pattern, &layer->paths) {
+        bool floats = str_after(pattern->text, "/**/");
+
+        if (pattern->is_except ||
+            layer->bundle.tables.rules.items[pattern->owner].effect == EFFECT_ALLOW)
+            continue;
+        finder.rule = pattern->owner;
+        buf_truncate(&finder.name, 0);
+        buf_add_str(&finder.name, floats ? at_workspace.resolved : "");
+        follow(&finder, floats ? &at_workspace : &finder.root, pattern->text);
+    }
+
+    bool failed = finder.name.failed || arena_status(&scratch) < 0;
+    buf_free(&finder.name);
+    return failed ? diag_errno(diag, -ENOMEM, "cannot load the policy") : 0;
+}

@@ -1,0 +1,18 @@
+/* The regular expressions of `args` rules. */
+#pragma once
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "base/cleanup.h"
+
+struct args_error {
+    char message[128];
+    size_t offset;
+};
+
+/* The caller frees the result with pcre2_code_free. NULL, with *ERROR, if it is malformed. */
+pcre2_code *args_compile(const char *expression, struct args_error *error);
+
+/* Searches ARGV after the program's name, joined by spaces: 1 or 0; negative if it gave up. */
+must_check int args_match(const pcre2_code *code, const char *const *argv);

@@ -1,0 +1,36 @@
+/* The compiler's limits. Past each, unless it says otherwise, loading stops with an error. */
+#pragma once
+
+#include "policy-lang/bounds.h"
+
+/* In one policy, with all that it uses. Patterns are counted with their braces expanded. */
+#define RULES_MAX 16384
+#define PATTERNS_MAX 65536
+#define VARIABLES_MAX 256
+#define SCOPES_MAX (1 + RULES_MAX + USES_MAX)
+
+/* A pattern in normal form can be a little longer than the string that it came from. */
+#define PATTERN_BYTES_MAX (STRING_BYTES_MAX + 16)
+
+/* Policies in one launch. */
+#define LAYERS_MAX 16
+
+/* Patterns that would pass one of these together are shared between two automata. */
+#define STATES_MAX 65535
+#define STATES_PER_NODE 4
+#define STATES_SPARE 4096
+#define CELLS_MAX ((size_t)4 << 20)
+#define STEPS_PER_STATE 512
+
+/* For all of a policy's automata. */
+#define AUTOMATA_MAX 256
+#define TOTAL_CELLS_MAX ((size_t)32 << 20)
+
+#define BUNDLE_BYTES_MAX ((size_t)64 << 20)
+
+/* An `args` expression that needs more steps, or kibibytes, denies the command. */
+#define ARGS_MATCH_STEPS_MAX 1000000
+#define ARGS_HEAP_KIB_MAX 8192
+
+/* A variable of the host's with a longer name is dropped. */
+#define ENV_NAME_BYTES_MAX 1024

@@ -1,0 +1,237 @@
+#include "compiler/codec.h"
+
+#include "base/text.h"
+#include "compiler/bounds.h"
+#include "policy-lang/expand.h"
+
+struct decoder {
+    struct reader *in;
+    struct arena *arena;
+    struct tables tables;
+    size_t cells;
+};
+
+static bool is_well(struct decoder *decoder)
+{
+    return reader_require(decoder->in, !decoder->arena->failed);
+}
+
+/* Each item takes input, so a false count cannot reserve much more memory than the file's size. */
+static size_t read_count(struct decoder *decoder, size_t max)
+{
+    size_t count = reader_number(decoder->in, 4, (uint64_t)max + 1);
+
+    return reader_require(decoder->in, count <= decoder->in->remaining) ? count : 0;
+}
+
+/* Gives LIST as many zeroed items as the input says. */
+#define read_list(decoder, list, max)                                                  \
+    __extension__({                                                                    \
+        size_t count_ = read_count((decoder), (max));                                  \
+        (list)->items = arena_array((decoder)->arena, count_, sizeof(*(list)->items)); \
+        (list)->count = (list)->capacity = is_well(decoder) ? count_ : 0;              \
+    })
+
+static bool read_flag(struct reader *in)
+{
+    return reader_number(in, 1, 2);
+}
+
+static struct rule read_about(struct reader *in)
+{
+    struct rule about;
+
+    about.name = reader_string(in, SOURCE_BYTES_MAX);
+    about.text = reader_string(in, 2 * SOURCE_BYTES_MAX);
+    about.because = reader_optional_string(in, SOURCE_BYTES_MAX);
+    return about;
+}
+
+static void read_scopes(struct decoder *decoder)
+{
+    struct tables *tables = &decoder->tables;
+
+    read_list(decoder, &tables->scopes, SCOPES_MAX);
+    reader_require(decoder->in, tables->scopes.count > 0);
+    for (size_t i = 0; i < tables->scopes.count; i++) {
+        struct scope *scope = &tables->scopes.items[i];
+        unsigned depth = 0;
+
+        scope->parent = (uint16_t)reader_number(decoder->in, 2, i > 0 ? i : 1);
+        scope->where = reader_string(decoder->in, SOURCE_BYTES_MAX);
+        for (uint16_t up = scope->parent; up; up = tables->scopes.items[up].parent)
+            depth++;
+        reader_require(decoder->in, depth <= USE_DEPTH_MAX);
+    }
+}
+
+static void read_rule(struct decoder *decoder, struct table_rule *rule)
+{
+    struct reader *in = decoder->in;
+
+    rule->about = read_about(in);
+    rule->effect = reader_number(in, 1, EFFECT_COUNT);
+    rule->subject = reader_number(in, 1, SUBJECT_COUNT);
+    rule->ops = reader_number(in, 1, FILE_ALL_OPS + 1);
+    rule->kind = reader_number(in, 1, KIND_COUNT);
+    rule->own = read_flag(in);
+    rule->checker = reader_number(in, 1, VET_GIT_LINK + 1);
+    rule->scope = (uint16_t)reader_number(in, 2, decoder->tables.scopes.count);
+    rule->args = reader_optional_string(in, SOURCE_BYTES_MAX);
+
+    bool is_vet = rule->effect == EFFECT_VET;
+    reader_require(in, is_vet == (rule->checker != VET_NONE));
+    reader_require(in, !is_vet || (rule->subject == SUBJECT_FILE && rule->kind == KIND_FILE));
+    reader_require(in, !rule->own || rule->effect == EFFECT_ALLOW);
+    reader_require(in, !rule->args || rule->ops == FILE_EXEC);
+}
+
+/* The index of a scope, or of a rule about SUBJECT. */
+static uint16_t read_owner(struct decoder *decoder, bool is_scope, enum subject subject)
+{
+    const struct tables *tables = &decoder->tables;
+    uint32_t owner =
+        reader_number(decoder->in, 2, is_scope ? tables->scopes.count : tables->rules.count);
+
+    if (is_well(decoder))
+        reader_require(decoder->in,
+                       is_scope ? owner > 0 : tables->rules.items[owner].subject == subject);
+    return (uint16_t)owner;
+}
+
+static void read_patterns(struct decoder *decoder, enum subject subject)
+{
+    pattern_list *patterns = &decoder->tables.patterns[subject];
+
+    read_list(decoder, patterns, PATTERNS_MAX);
+    foreach (pattern, patterns) {
+        const char *text = pattern->text = reader_string(decoder->in, PATTERN_BYTES_MAX);
+
+        pattern->is_except = read_flag(decoder->in);
+        pattern->owner = read_owner(decoder, pattern->is_except, subject);
+        reader_require(decoder->in, subject != SUBJECT_FILE || !*text || *text == '/' ||
+                                        template_variable_size(text) > 0);
+    }
+}
+
+static void read_classes(struct decoder *decoder, struct automaton *automaton)
+{
+    read_list(decoder, &automaton->ranges, 2 * (size_t)UINT16_MAX);
+    foreach (range, &automaton->ranges) {
+        range->first = reader_number(decoder->in, 4, UINT32_MAX);
+        range->class = (uint16_t)reader_number(decoder->in, 2, automaton->class_count);
+        reader_require(decoder->in, range == automaton->ranges.items
+                                        ? range->first == 0
+                                        : range->first > range[-1].first);
+    }
+    if (reader_require(decoder->in, automaton->ranges.count > 0))
+        automaton_index_classes(automaton);
+}
+
+static void read_rows(struct reader *in, struct automaton *automaton)
+{
+    size_t width = automaton->class_count;
+
+    for (size_t state = STATE_START; state < automaton->state_count && !in->failed; state++) {
+        uint16_t *row = automaton->next + state * width;
+
+        automaton->similar[state] = (uint16_t)reader_number(in, 2, state);
+        memcpy(row, automaton->next + automaton->similar[state] * width, width * sizeof(*row));
+        for (size_t count = reader_number(in, 2, width + 1); count > 0; count--) {
+            size_t class = reader_number(in, 2, width);
+
+            row[class] = (uint16_t)reader_number(in, 2, automaton->state_count);
+        }
+    }
+}
+
+static void read_marks(struct decoder *decoder, struct automaton *automaton)
+{
+    size_t previous = STATE_START;
+
+    read_list(decoder, &automaton->marks, CELLS_MAX);
+    foreach (mark, &automaton->marks) {
+        size_t state = reader_number(decoder->in, 2, automaton->state_count);
+
+        mark->role = (uint8_t)reader_number(decoder->in, 1, MARK_ROLE_COUNT);
+        mark->beneath = read_flag(decoder->in);
+        mark->index = read_owner(decoder, mark->role == MARK_EXCEPT, SUBJECT_FILE);
+        reader_require(decoder->in, state >= previous);
+        automaton->first_mark[state + 1]++;
+        previous = state;
+    }
+    for (size_t state = 0; state < automaton->state_count; state++)
+        automaton->first_mark[state + 1] += automaton->first_mark[state];
+}
+
+static void read_automaton(struct decoder *decoder, struct automaton *automaton)
+{
+    struct reader *in = decoder->in;
+
+    automaton->root = reader_string(in, STRING_BYTES_MAX);
+    automaton->class_count = reader_number(in, 2, UINT16_MAX + 1);
+    automaton->state_count = reader_number(in, 2, STATES_MAX + 1);
+    read_classes(decoder, automaton);
+
+    size_t cells = automaton->state_count * automaton->class_count;
+    decoder->cells += cells;
+    if (!reader_require(in, automaton->state_count > STATE_START && cells <= CELLS_MAX &&
+                                decoder->cells <= TOTAL_CELLS_MAX))
+        return;
+    automaton->next = arena_array(decoder->arena, cells, sizeof(uint16_t));
+    automaton->similar = arena_array(decoder->arena, automaton->state_count, sizeof(uint16_t));
+    automaton->first_mark =
+        arena_array(decoder->arena, automaton->state_count + 1, sizeof(uint32_t));
+    if (!is_well(decoder))
+        return;
+    read_rows(in, automaton);
+    read_marks(decoder, automaton);
+}
+
+static void read_variables(struct decoder *decoder)
+{
+    struct reader *in = decoder->in;
+
+    read_list(decoder, &decoder->tables.variables, VARIABLES_MAX);
+    foreach (variable, &decoder->tables.variables) {
+        variable->name = reader_string(in, STRING_BYTES_MAX);
+        variable->where = reader_string(in, SOURCE_BYTES_MAX);
+        variable->is_path = read_flag(in);
+    }
+}
+
+static void read_assignments(struct decoder *decoder)
+{
+    struct reader *in = decoder->in;
+
+    read_list(decoder, &decoder->tables.assignments, RULES_MAX);
+    foreach (assignment, &decoder->tables.assignments) {
+        assignment->name = reader_string(in, SOURCE_BYTES_MAX);
+        assignment->value = reader_string(in, PATTERN_BYTES_MAX);
+        assignment->about = read_about(in);
+        reader_require(in, *assignment->name && !strchr(assignment->name, '=') &&
+                               !str_equal(assignment->name, "TMPDIR"));
+    }
+}
+
+int tables_decode(struct reader *in, struct arena *arena, struct tables *ret)
+{
+    struct decoder decoder = { .in = in, .arena = arena };
+
+    read_scopes(&decoder);
+    read_list(&decoder, &decoder.tables.rules, RULES_MAX);
+    foreach (rule, &decoder.tables.rules)
+        read_rule(&decoder, rule);
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++)
+        read_patterns(&decoder, subject);
+    read_variables(&decoder);
+    read_assignments(&decoder);
+    read_list(&decoder, &decoder.tables.automata, AUTOMATA_MAX);
+    foreach (automaton, &decoder.tables.automata)
+        read_automaton(&decoder, automaton);
+
+    if (!reader_require(in, in->remaining == 0))
+        return arena->failed ? -ENOMEM : -EBADMSG;
+    *ret = decoder.tables;
+    return 0;
+}

@@ -1,0 +1,122 @@
+#include "compiler/layer.h"
+
+#include "base/text.h"
+#include "policy-lang/glob.h"
+
+struct entry layer_guard_entry(const struct layer *layer, uint16_t rule, const char *path,
+                               struct arena *arena)
+{
+    cleanup_buf struct buf body = { 0 };
+
+    glob_escape(&body, layer_path(path), strlen(layer_path(path)));
+    return (struct entry){ .root = "",
+                           .body = arena_copy_buf(arena, &body),
+                           .mark = { .index = rule, .role = MARK_GUARD },
+                           .guards = true,
+                           .where = layer->bundle.tables.rules.items[rule].about.name };
+}
+
+/* Patterns with a variable in their middle could not be compiled before; they go to ENTRIES. */
+static int fill_patterns(struct layer *layer, const struct bindings *bindings, struct arena *arena,
+                         entry_list *entries, struct diag *diag)
+{
+    const struct tables *tables = &layer->bundle.tables;
+    string_list texts = { 0 };
+
+    foreach (pattern, &tables->patterns[SUBJECT_FILE]) {
+        struct entry entry = entry_for_pattern(tables, pattern, "", "");
+
+        texts.count = 0;
+        const char *problem = bindings_fill_pattern(bindings, pattern->text, arena, &texts);
+        if (problem)
+            return diag_error(diag, -EINVAL, "%s: cannot fill in %s: %s", entry.where,
+                              pattern->text, problem);
+        foreach (text, &texts) {
+            list_add(arena, &layer->paths,
+                     (struct pattern){ *text, pattern->owner, pattern->is_except });
+            entry.body = *text;
+            if (!pattern_body(pattern->text))
+                list_add(arena, entries, entry);
+        }
+    }
+    return 0;
+}
+
+/* An automaton never sees the directories above its root, which may need a guard as well. */
+static void guard_root(const struct layer *layer, const struct instance *instance,
+                       struct arena *arena, entry_list *entries)
+{
+    foreach (mark, &instance->automaton->marks)
+        if (mark->role == MARK_RULE &&
+            rule_guards(&layer->bundle.tables.rules.items[mark->index])) {
+            list_add(arena, entries, layer_guard_entry(layer, mark->index, instance->root, arena));
+            return;
+        }
+}
+
+static void add_instances(struct layer *layer, const struct automaton *automaton,
+                          const struct bindings *bindings, struct arena *arena, entry_list *entries)
+{
+    if (!*automaton->root)
+        list_add(arena, &layer->instances, (struct instance){ automaton, "", 0 });
+    foreach (binding, &bindings->list) {
+        const char *root = layer_path(binding->value);
+        struct instance instance = { automaton, root, strlen(root) };
+
+        if (!str_equal(binding->name, automaton->root))
+            continue;
+        list_add(arena, &layer->instances, instance);
+        guard_root(layer, &instance, arena, entries);
+    }
+}
+
+static int prepare_rules(struct layer *layer, struct arena *arena, struct diag *diag)
+{
+    const struct tables *tables = &layer->bundle.tables;
+
+    layer->expressions = arena_array(arena, tables->rules.count, sizeof(pcre2_code *));
+    if (!layer->expressions)
+        return diag_errno(diag, -ENOMEM, "cannot load the policy");
+    for (size_t i = 0; i < tables->rules.count; i++) {
+        const struct table_rule *rule = &tables->rules.items[i];
+        struct args_error error;
+
+        layer->grants[rule->subject] |= rule->effect == EFFECT_ALLOW;
+        if (rule->args && !(layer->expressions[i] = args_compile(rule->args, &error)))
+            return diag_error(diag, -EINVAL, "%s: bad regular expression: %s", rule->about.name,
+                              error.message);
+    }
+    return 0;
+}
+
+int layer_bind(struct layer *layer, const struct bindings *bindings, struct arena *arena,
+               struct diag *diag)
+{
+    entry_list entries = { 0 };
+
+    int r = prepare_rules(layer, arena, diag);
+    if (r < 0)
+        return r;
+    r = fill_patterns(layer, bindings, arena, &entries, diag);
+    if (r < 0)
+        return r;
+    r = layer->is_resolved ? 0
+                           : layer_find_aliases(layer, bindings->workspace, arena, &entries, diag);
+    if (r < 0)
+        return r;
+    foreach (automaton, &layer->bundle.tables.automata)
+        add_instances(layer, automaton, bindings, arena, &entries);
+
+    r = partition_build(&entries, arena, &layer->launch_automata, diag);
+    if (r < 0)
+        return r;
+    foreach (automaton, &layer->launch_automata)
+        list_add(arena, &layer->instances, (struct instance){ automaton, "", 0 });
+    return 0;
+}
+
+void layer_release(struct layer *layer)
+{
+    for (size_t i = 0; layer->expressions && i < layer->bundle.tables.rules.count; i++)
+        pcre2_code_free(layer->expressions[i]);
+}

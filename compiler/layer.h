@@ -1,0 +1,93 @@
+/* One policy's tables, bound to a launch. Here the root directory's path is "". */
+#pragma once
+
+#include <string.h>
+
+#include "compiler/args.h"
+#include "compiler/bindings.h"
+#include "compiler/bounds.h"
+#include "compiler/bundle.h"
+#include "compiler/partition.h"
+
+/* An automaton, and the directory beneath which it reads. */
+struct instance {
+    const struct automaton *automaton;
+    const char *root;
+    size_t root_size;
+};
+
+/* A symbolic link that some denials went through at launch: they hold at its target too. */
+struct alias {
+    const char *name;
+    const char *target;
+    size_t target_size;
+    uint64_t *rules; /* A bit for each. */
+};
+
+struct layer {
+    struct bundle bundle;
+    bool is_resolved; /* A link among its patterns means the link alone: it has no aliases. */
+    bool grants[SUBJECT_COUNT]; /* Only what its `allow` rules cover is allowed. */
+    pattern_list paths;         /* The file patterns, with their variables filled in. */
+    automaton_list launch_automata;
+    LIST(struct instance) instances;
+    LIST(struct alias) aliases;
+    pcre2_code **expressions; /* By rule. */
+};
+
+/* Completes LAYER, whose bundle is set. */
+must_check int layer_bind(struct layer *layer, const struct bindings *bindings, struct arena *arena,
+                          struct diag *diag);
+void layer_release(struct layer *layer);
+
+/* Finds LAYER's aliases, and appends to ENTRIES the guards on the way to their targets. */
+must_check int layer_find_aliases(struct layer *layer, const char *workspace, struct arena *arena,
+                                  entry_list *entries, struct diag *diag);
+
+/* An entry that guards, for RULE, the directories above PATH. */
+struct entry layer_guard_entry(const struct layer *layer, uint16_t rule, const char *path,
+                               struct arena *arena);
+
+static inline const char *layer_path(const char *path)
+{
+    return path[0] == '/' && path[1] == '\0' ? path + 1 : path;
+}
+
+#define BIT_WORDS(count) (((count) + 63) / 64)
+
+static inline bool bit_test(const uint64_t *bits, size_t index)
+{
+    return bits[index / 64] >> (index % 64) & 1;
+}
+
+static inline void bit_set(uint64_t *bits, size_t index)
+{
+    bits[index / 64] |= (uint64_t)1 << (index % 64);
+}
+
+enum match_extent {
+    MATCH_PATH,
+    MATCH_ALL_BENEATH, /* Only what is already settled for everything beneath the path. */
+};
+
+/* The rules that have a pattern for a path, and no `except` for it. */
+struct matches {
+    const struct layer *layer;
+    uint64_t rules[BIT_WORDS(RULES_MAX)];
+    const struct table_rule *guard; /* NULL if none guards the path. */
+};
+
+/* False if PATH is too long to judge. */
+must_check bool layer_match(const struct layer *layer, const char *path, enum match_extent extent,
+                            struct matches *ret);
+
+/* The first rule after PREVIOUS, which starts as NULL, that is for QUERY's kind of object. */
+const struct table_rule *matches_next(const struct matches *matches, const struct file_query *query,
+                                      const struct table_rule *previous);
+
+/* What follows the first SIZE bytes of PATH, if they are DIRECTORY and end a component; or NULL. */
+static inline const char *layer_beneath(const char *path, const char *directory, size_t size)
+{
+    return strncmp(path, directory, size) == 0 && (!path[size] || path[size] == '/') ? path + size
+                                                                                     : NULL;
+}

@@ -1,0 +1,40 @@
+/* What is behind struct policy, for the compiler's own files. */
+#pragma once
+
+#include "compiler/layer.h"
+
+#define FIRST_LAYER 1
+
+struct policy {
+    struct arena arena;
+    LIST(struct layer) layers; /* The built-in denials, then each policy in order. */
+    struct bindings bindings;
+    LIST(struct assignment) assignments; /* With their values filled in. */
+    LIST(struct file_bound) bounds;
+    const char *digest;
+};
+
+extern const struct rule default_deny;
+
+/* The same, where the first policy allows it and a later one does not. */
+extern const struct rule default_deny_later;
+
+/* A policy with room for COUNT layers after the built-in one, all empty. NULL without memory. */
+struct policy *policy_new(size_t count);
+
+/* Binds POLICY's layers, whose bundles are set. */
+must_check int policy_bind(struct policy *policy, const struct policy_request *request,
+                           struct diag *diag);
+
+/* Like policy_load, but warns, and gives the first policy's program; empty if it is a bundle. */
+must_check int policy_load_program(const struct policy_request *request, struct policy **ret,
+                                   struct program *ret_program, struct diag *diag);
+
+/* Starts the built-in denials in TABLES: remit's state, and its executable. */
+must_check int builtin_start(struct tables *tables, struct arena *arena, struct diag *diag);
+must_check int builtin_protect_policy(struct tables *tables, const struct policy_file *file,
+                                      struct arena *arena, struct diag *diag);
+must_check int builtin_finish(struct tables *tables, struct arena *arena, struct diag *diag);
+
+/* Fills POLICY's bounds from its first layer. */
+void policy_find_bounds(struct policy *policy);

@@ -1,0 +1,114 @@
+/* What a rename or a hard link would change. */
+#include "compiler/loaded.h"
+
+unsigned policy_move_gain(const struct policy *policy, const struct file_query *from,
+                          const char *to)
+{
+    struct file_query moved = { .path = to, .is_dir = from->is_dir, .own = from->own };
+
+    return policy_file_rights(policy, &moved).allowed & ~policy_file_rights(policy, from).allowed &
+           ~(unsigned)FILE_EXEC;
+}
+
+static void ignore_mark(struct mark mark, void *context)
+{
+    (void)mark;
+    (void)context;
+}
+
+/* The state in which INSTANCE reads the entries of DIRECTORY; -1 if it only starts among them. */
+static int state_beneath(const struct instance *instance, const char *directory)
+{
+    const char *rest = layer_beneath(directory, instance->root, instance->root_size);
+
+    if (!rest)
+        return layer_beneath(instance->root, directory, strlen(directory)) ? -1 : STATE_DEAD;
+
+    unsigned state = automaton_run(instance->automaton, rest, rest, ignore_mark, NULL);
+    return automaton_is_finished(instance->automaton, state) ? STATE_DEAD : (int)state;
+}
+
+/* Whether a mark of AUTOMATON could stop an entry even if it falls on both of its names. */
+static bool may_obstruct(const struct layer *layer, const struct automaton *automaton)
+{
+    foreach (mark, &automaton->marks) {
+        if (mark->role != MARK_RULE)
+            return true;
+
+        const struct table_rule *rule = &layer->bundle.tables.rules.items[mark->index];
+        if (rule->scope || rule->effect == EFFECT_VET ||
+            (rule->effect == EFFECT_DENY && (rule->ops & (FILE_CREATE | FILE_DELETE))))
+            return true;
+    }
+    return false;
+}
+
+static bool trees_overlap(const char *a, const char *b)
+{
+    return layer_beneath(a, b, strlen(b)) || layer_beneath(b, a, strlen(a));
+}
+
+/* Whether an entry's own name can only add the same harmless rules on both sides. */
+static bool entries_fare_alike(const struct layer *layer, const char *from, const char *to)
+{
+    foreach (alias, &layer->aliases)
+        if (trees_overlap(alias->target, from) || trees_overlap(alias->target, to))
+            return false;
+    foreach (instance, &layer->instances) {
+        int state = state_beneath(instance, from);
+
+        if (state < 0 || state != state_beneath(instance, to) ||
+            (state != STATE_DEAD && may_obstruct(layer, instance->automaton)))
+            return false;
+    }
+    return true;
+}
+
+/* What holds for every entry of one kind beneath a directory. */
+struct inheritance {
+    unsigned granted, denied;
+    bool is_watched;
+};
+
+static struct inheritance inherit(const struct matches *matches, const struct file_query *kind)
+{
+    struct inheritance inheritance = {
+        .granted = matches->layer->grants[SUBJECT_FILE] ? 0 : FILE_ALL_OPS,
+        .is_watched = matches->guard != NULL,
+    };
+
+    for (const struct table_rule *rule = NULL; (rule = matches_next(matches, kind, rule));) {
+        inheritance.granted |= rule->effect == EFFECT_ALLOW ? rule->ops : 0;
+        inheritance.denied |= rule->effect == EFFECT_DENY ? rule->ops : 0;
+        inheritance.is_watched |= rule->effect == EFFECT_VET;
+    }
+    return inheritance;
+}
+
+static bool inheritance_allows_move(const struct layer *layer, const char *from, const char *to)
+{
+    struct matches before, after;
+
+    if (!layer_match(layer, from, MATCH_ALL_BENEATH, &before) ||
+        !layer_match(layer, to, MATCH_ALL_BENEATH, &after))
+        return false;
+    for (unsigned i = 0; i < 4; i++) {
+        struct file_query kind = { .is_dir = i & 1, .own = i & 2 };
+        struct inheritance old = inherit(&before, &kind), new = inherit(&after, &kind);
+        unsigned gain = (new.granted & ~old.granted) | (old.denied & ~new.denied);
+
+        if (old.is_watched || new.is_watched || (gain & ~(unsigned)FILE_EXEC) ||
+            !(old.granted & ~old.denied & FILE_DELETE) || !(new.granted & ~new.denied &FILE_CREATE))
+            return false;
+    }
+    return true;
+}
+
+bool policy_tree_moves_freely(const struct policy *policy, const char *from, const char *to)
+{
+    foreach (layer, &policy->layers)
+        if (!entries_fare_alike(layer, layer_path(from), layer_path(to)) ||
+            !inheritance_allows_move(layer, from, to))
+            return false;
+    return true;
+}

@@ -1,0 +1,24 @@
+/* Shares patterns out among as few automata as will stay small. */
+#pragma once
+
+#include "base/diag.h"
+#include "compiler/tables.h"
+
+struct entry {
+    const char *root; /* As in struct automaton. */
+    const char *body; /* In normal form, without variables. */
+    struct mark mark; /* With MARK_GUARD, the body is only guarded on its way. */
+    bool guards;
+    const char *where; /* For messages. */
+    unsigned shape;
+};
+
+typedef LIST(struct entry) entry_list;
+
+/* The entry for PATTERN of TABLES, whose text is ROOT followed by BODY. */
+struct entry entry_for_pattern(const struct tables *tables, const struct pattern *pattern,
+                               const char *root, const char *body);
+
+/* Reorders ENTRIES, and appends their automata to OUT. */
+must_check int partition_build(entry_list *entries, struct arena *arena, automaton_list *out,
+                               struct diag *diag);
