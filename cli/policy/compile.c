@@ -1,0 +1,130 @@
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdio.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/state.h"
+#include "base/text.h"
+#include "cli/policy/commands.h"
+#include "compiler/bundle.h"
+
+static const char usage[] =
+    "Usage: remit compile [OPTION]... FILE -o OUT\n\n"
+    "Compiles a policy or a preset, with all that it uses, into a bundle for any workspace.\n\n"
+    "  -o, --output OUT  The bundle to write; - is standard output\n"
+    "  --sign KEY        Sign it with a key from `remit keygen`\n"
+    "  --emit bundle     What to write; this version has only bundles\n";
+
+/* A slip such as `-o team.pol` must not cost anyone their policy or their key. */
+static bool holds_something_else(const char *path)
+{
+    cleanup_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char start[16];
+    ssize_t size = fd < 0 ? -1 : read(fd, start, sizeof(start));
+
+    return size != 0 && (size < 0 || !bundle_has_magic(start, (size_t)size));
+}
+
+/* A launch that reads PATH meanwhile sees the old bundle or the new one. */
+static int replace_file(const char *path, mode_t mode, const struct buf *bytes)
+{
+    char target[PATH_MAX], temporary[PATH_MAX + sizeof(".XXXXXX")];
+
+    int r = path_canonical(path, target);
+    if (r < 0)
+        return r;
+    snprintf(temporary, sizeof(temporary), "%s.XXXXXX", target);
+
+    cleanup_fd int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return negative_errno();
+    r = write_all(fd, bytes->data, bytes->size);
+    if (r == 0 && (fchmod(fd, mode) < 0 || fsync(fd) < 0 || rename(temporary, target) < 0))
+        r = negative_errno();
+    if (r < 0)
+        unlink(temporary);
+    return r;
+}
+
+static int write_stream(const char *path, const struct buf *bytes)
+{
+    cleanup_fd int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+
+    return fd < 0 ? negative_errno() : write_all(fd, bytes->data, bytes->size);
+}
+
+static int write_bundle(const char *path, const struct buf *bytes, struct diag *diag)
+{
+    mode_t mask = umask(0);
+    struct stat status;
+    int r;
+
+    umask(mask);
+    if (str_equal(path, "-") && isatty(STDOUT_FILENO))
+        return diag_error(diag, -EINVAL, "a bundle is not text; redirect standard output");
+    if (str_equal(path, "-"))
+        r = write_all(STDOUT_FILENO, bytes->data, bytes->size);
+    else if (stat(path, &status) < 0)
+        r = replace_file(path, 0666 & ~mask, bytes);
+    else if (!S_ISREG(status.st_mode))
+        r = write_stream(path, bytes);
+    else if (holds_something_else(path))
+        return diag_error(diag, -EEXIST, "%s exists and is not a bundle; it was left alone", path);
+    else
+        r = replace_file(path, status.st_mode & 0777, bytes);
+    return r < 0 ? diag_errno(diag, r, "cannot write %s", path) : 0;
+}
+
+static int compile(const char *name, const char *output, const char *key_path, struct diag *diag)
+{
+    cleanup(signing_key_wipe) struct signing_key key = { 0 };
+    cleanup_buf struct buf bytes = { 0 };
+    char home[PATH_MAX];
+
+    if (home_directory(home, diag) < 0 ||
+        (key_path && signing_key_read(key_path, &key, diag) < 0) ||
+        policy_compile(name, home, key_path ? &key : NULL, &bytes, diag) < 0 ||
+        write_bundle(output, &bytes, diag) < 0)
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
+}
+
+int command_compile(int argc, char **argv, struct diag *diag)
+{
+    enum {
+        SIGN = 0x100,
+        EMIT
+    };
+    static const struct option options[] = {
+        { "output", required_argument, NULL, 'o' },
+        { "sign", required_argument, NULL, SIGN },
+        { "emit", required_argument, NULL, EMIT },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
+    };
+    const char *output = NULL, *key_path = NULL, *emit = "bundle";
+
+    for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
+        if (option == 'o') {
+            output = optarg;
+        } else if (option == SIGN) {
+            key_path = optarg;
+        } else if (option == EMIT) {
+            emit = optarg;
+        } else if (option == 'h') {
+            fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        } else {
+            command_bad_option("compile", option, argv, diag);
+            return EXIT_USAGE;
+        }
+    }
+    if (!str_equal(emit, "bundle"))
+        return diag_error(diag, EXIT_USAGE,
+                          "--emit %s is not in this version, which emits only `bundle`", emit);
+    if (argc - optind != 1 || !output)
+        return diag_error(diag, EXIT_USAGE,
+                          "compile takes one policy and -o OUT; see remit compile --help");
+    return compile(argv[optind], output, key_path, diag);
+}

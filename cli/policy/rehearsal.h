@@ -1,0 +1,27 @@
+/* A launch that never happens: what `check` and `why` bind a policy to. */
+#pragma once
+
+#include <limits.h>
+
+#include "compiler/policy.h"
+#include "policy-lang/arena.h"
+
+#define REHEARSAL_HELP                                                                \
+    "  --workspace DIR   The value of $WORKSPACE; the current directory by default\n" \
+    "  --set NAME=VALUE  The value of $NAME\n"
+
+struct rehearsal {
+    struct arena arena;
+    string_list files, settings;
+    const char *named_workspace;
+    char workspace[PATH_MAX], home[PATH_MAX], tmpdir[PATH_MAX];
+};
+
+void rehearsal_free(struct rehearsal *rehearsal);
+
+/* *RET points into REHEARSAL. */
+must_check int rehearsal_request(struct rehearsal *rehearsal, struct policy_request *ret,
+                                 struct diag *diag);
+
+/* Prints LABEL as it is, TEXT made inert, then END. */
+void print_inert(const char *label, const char *text, const char *end);
