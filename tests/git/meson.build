@@ -1,0 +1,8 @@
+foreach name : ['config', 'vet']
+  test(
+    'git-' + name,
+    executable('test_' + name, 'test_@0@.c'.format(name), dependencies: [enforce_git, cmocka]),
+    suite: 'git',
+    timeout: 180,
+  )
+endforeach
