@@ -31,6 +31,16 @@ static int write_new_file(const char *path, const struct buf *text)
     return r < 0 ? r : or_errno(close(take_fd(&fd)));
 }
 
+static int make_parent(const char *path)
+{
+    cleanup_free char *parent = strdup(path);
+
+    if (!parent)
+        return -ENOMEM;
+    path_to_parent(parent);
+    return make_directories(parent, 0700);
+}
+
 /* Stores TEXT, and appends ENTRY with the stored file as its value. */
 static int point_at_copy(struct copier *copier, struct git_entry entry, const struct buf *text,
                          struct buf *out)
@@ -203,7 +213,9 @@ int git_settings_write(const struct policy *policy, const char *home, struct dia
 
     if (!copier.settings_path)
         return 0;
-    int r = copy_all(&copier, &text);
+    int r = make_parent(copier.settings_path);
+    if (r >= 0)
+        r = copy_all(&copier, &text);
     if (r >= 0)
         r = write_new_file(copier.settings_path, &text);
     if (r < 0)
