@@ -1,1 +1,26 @@
-audit = declare_dependency(dependencies: base)
+audit_lib = static_library(
+  'audit',
+  files(
+    'base64.c',
+    'display.c',
+    'entry.c',
+    'filter.c',
+    'fold.c',
+    'json.c',
+    'key.c',
+    'merkle.c',
+    'note.c',
+    'query.c',
+    'recorder.c',
+    'recover.c',
+    'runs.c',
+    'spool.c',
+    'spool_file.c',
+    'sql.c',
+    'store.c',
+    'tree.c',
+    'verify.c',
+  ),
+  dependencies: [base, sodium, sqlite, threads],
+)
+audit = declare_dependency(link_with: audit_lib, dependencies: [base, sodium, sqlite])

@@ -1,0 +1,1 @@
+fake_run = executable('fake_run', 'fake_run.c', dependencies: [audit, threads])

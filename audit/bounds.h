@@ -1,0 +1,45 @@
+/* The audit log's limits. */
+#pragma once
+
+#include <stddef.h>
+
+/* An event's fields, its arguments aside. Past it, spool_append fails with -E2BIG. */
+#define EVENT_FIELDS_MAX ((size_t)128 * 1024)
+
+/* An event's arguments. The rest is left out, and counted in the field argv_omitted. */
+#define EVENT_ARGV_MAX ((size_t)128 * 1024)
+
+/* An event's further fields, and the length of a name. Past either, -EINVAL. */
+#define EVENT_EXTRAS_MAX 32
+#define FIELD_NAME_MAX 32
+
+/* A record up to this size is built on the stack; a larger one costs an allocation. */
+#define FRAME_STACK_MAX 8192
+
+/* How much of a spool is read at once. Anything longer is no record, and is skipped. */
+#define SPOOL_WINDOW ((size_t)512 * 1024)
+
+/* Folded bytes that a spool keeps. Past it, they go back to the file system. */
+#define SPOOL_FOLDED_MAX ((size_t)1024 * 1024)
+
+/* Records in one transaction. The rest follow in the next, so that other runs get a turn. */
+#define FOLD_BATCH_MAX 32768
+
+/* When a live run is first folded, and how often after that. */
+#define FOLD_FIRST_MS 100
+#define FOLD_INTERVAL_MS 1000
+
+/* The wait for another writer of the store. Past it, the records stay in their spool. */
+#define STORE_WAIT_MS 30000
+
+/* Pages in the write-ahead log, which each start reads. Past it, they move into the store. */
+#define STORE_WAL_PAGES_MAX 128
+
+/* Bytes of records that a query gathers before it lets go of the store and hands them over. */
+#define QUERY_PAGE_MAX ((size_t)256 * 1024)
+
+/* A checkpoint, with its cosignatures. A longer one is refused. */
+#define NOTE_MAX ((size_t)128 * 1024)
+
+/* A signing key's name. A longer one is refused. */
+#define KEY_NAME_MAX 128

@@ -1,0 +1,19 @@
+/*
+ * Moves records from a spool into the store. One transaction holds the records, their checkpoint
+ * and how far the spool has been read, so each is folded once, whoever dies when.
+ */
+#pragma once
+
+#include "audit/spool.h"
+#include "audit/store.h"
+
+enum fold_mode {
+    FOLD_LIVE,    /* More may come. */
+    FOLD_FINAL,   /* The writers are gone: seal the run, adding an end record if it has none. */
+    FOLD_RECOVER, /* The same after a crash: the records are marked as recovered. */
+};
+
+/* Folds RUN's SPOOL to its end. SPOOL is NULL if it was lost. A sealed run's is never read again.
+ */
+must_check int fold_spool(struct store *store, const char *run, struct spool *spool,
+                          enum fold_mode mode);

@@ -1,0 +1,40 @@
+/* The SQLite store and the key that signs it. */
+#pragma once
+
+#include <limits.h>
+
+#include <sqlite3.h>
+
+#include "audit/note.h"
+#include "base/diag.h"
+
+#define STORE_FILE "audit.db"
+#define KEY_FILE "audit.key"
+
+struct store {
+    sqlite3 *db;
+    int dir_fd;
+    int waiting_fd; /* If not -1, a spool to keep synced while another writer is waited for. */
+    char path[PATH_MAX];
+    struct signer signer;
+    struct diag *diag; /* Where every function that takes the store describes its failure. */
+};
+
+enum store_use {
+    STORE_RECORD,  /* Makes it on first use, and leaves the write-ahead log for the next start. */
+    STORE_INSPECT, /* Leaves all of the log in STORE_FILE, if no one else has it open. */
+};
+
+extern const char store_schema[];
+
+/* -ENODATA, with nothing in DIAG: STORE_INSPECT, and nothing has ever been recorded here. */
+must_check int store_open(const char *state_dir, enum store_use use, struct store **ret,
+                          struct diag *diag);
+void store_close(struct store *store);
+DEFINE_CLEANUP(struct store *, store_close)
+
+/* Makes all that can be read durable, even a commit whose writer died before its own sync. */
+must_check int store_sync(struct store *store);
+
+/* Describes a store whose contents are wrong. Returns -EBADMSG. */
+printf_like(2, 3) int store_damaged(struct store *store, const char *format, ...);

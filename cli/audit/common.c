@@ -1,0 +1,94 @@
+#include "cli/audit/common.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "audit/recover.h"
+#include "base/io.h"
+#include "base/state.h"
+#include "base/text.h"
+
+#define OPTIONS_MAX 8
+#define FIRST_OPTION 0x100
+
+int audit_parse_options(int argc, char **argv, const struct audit_option *options,
+                        const char **operand, const char *usage, struct diag *diag)
+{
+    struct option table[OPTIONS_MAX + 2] = { { "help", no_argument, NULL, 'h' } };
+    char command[32];
+
+    snprintf(command, sizeof(command), "audit %s", argv[0]);
+    for (int i = 0; i < OPTIONS_MAX && options[i].name; i++)
+        table[i + 1] =
+            (struct option){ options[i].name, options[i].value ? required_argument : no_argument,
+                             NULL, FIRST_OPTION + i };
+    for (int found; (found = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+        if (found == 'h') {
+            fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        }
+        if (found < FIRST_OPTION) {
+            command_bad_option(command, found, argv, diag);
+            return EXIT_USAGE;
+        }
+        const struct audit_option *option = &options[found - FIRST_OPTION];
+        if (!option->value)
+            *option->flag = true;
+        else if (*option->value)
+            return diag_error(diag, EXIT_USAGE, "--%s may be given only once", option->name);
+        else if (!*optarg)
+            return diag_error(diag, EXIT_USAGE, "--%s needs a value", option->name);
+        else
+            *option->value = optarg;
+    }
+    if (operand && optind < argc)
+        *operand = argv[optind++];
+    if (optind < argc)
+        return diag_error(diag, EXIT_USAGE, "unexpected \"%s\"; see remit %s --help", argv[optind],
+                          command);
+    return PROCEED;
+}
+
+int audit_open(bool required, struct store **ret, struct diag *diag)
+{
+    char state_dir[PATH_MAX];
+    int r = state_directory(state_dir, diag);
+
+    if (r == 0)
+        r = store_open(state_dir, STORE_INSPECT, ret, diag);
+    if (r == -ENODATA)
+        return required ? diag_error(diag, r, "there is no audit log in %s yet", state_dir) : 0;
+    if (r == 0 && recover_runs(*ret) < 0)
+        diag_note(diag, "the records of an interrupted run stay in %s/spool", state_dir);
+    return r;
+}
+
+int audit_read_checkpoint(struct store *store, const char *path, struct tree_head *ret)
+{
+    cleanup_buf struct buf note = { 0 };
+    int r = str_equal(path, "-") ? read_all(STDIN_FILENO, NOTE_MAX, &note)
+                                 : read_file_at(AT_FDCWD, path, NOTE_MAX, &note);
+
+    if (r < 0)
+        return diag_errno(store->diag, r, "cannot read the checkpoint %s", path);
+    /* A shell's $(...) drops the final newline, which is not part of what was signed. */
+    if (note.size > 0 && note.data[note.size - 1] != '\n')
+        buf_add_char(&note, '\n');
+    r = checkpoint_open(&store->signer.verifier, buf_str(&note), note.size, ret);
+    return r < 0 ? diag_error(store->diag, r, "%s %s", path, checkpoint_failure(r)) : 0;
+}
+
+int audit_print(struct buf *out, struct diag *diag)
+{
+    if (buf_status(out) < 0)
+        return diag_errno(diag, -ENOMEM, "cannot build the output");
+    fwrite(buf_str(out), 1, out->size, stdout);
+    buf_truncate(out, 0);
+    /* main describes a failure of standard output. */
+    return ferror(stdout) ? -EIO : 0;
+}
+
+int audit_status(int r, const struct diag *diag)
+{
+    return r < 0 || diag->errors > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

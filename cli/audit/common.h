@@ -1,0 +1,41 @@
+/* The subcommands of remit audit, and what they share. */
+#pragma once
+
+#include <getopt.h>
+
+#include "audit/store.h"
+#include "cli/command.h"
+
+int audit_list(int argc, char **argv, struct diag *diag);
+int audit_show(int argc, char **argv, struct diag *diag);
+int audit_verify(int argc, char **argv, struct diag *diag);
+int audit_checkpoint(int argc, char **argv, struct diag *diag);
+int audit_prove(int argc, char **argv, struct diag *diag);
+
+struct audit_option {
+    const char *name; /* NULL ends a table. */
+    bool *flag;       /* One of these two is set. */
+    const char **value;
+};
+
+#define PROCEED (-1)
+
+/* Parses ARGV, with at most one operand, or none if OPERAND is NULL. PROCEED, or an exit status. */
+int audit_parse_options(int argc, char **argv, const struct audit_option *options,
+                        const char **operand, const char *usage, struct diag *diag);
+
+/*
+ * Opens the store and seals what crashes left. A failure to seal is described, but the store is
+ * still returned: what it holds is worth reading. Having no log is an error only if REQUIRED;
+ * otherwise *RET stays NULL.
+ */
+must_check int audit_open(bool required, struct store **ret, struct diag *diag);
+
+/* Reads a checkpoint of STORE's log from the file PATH, or from standard input for "-". */
+must_check int audit_read_checkpoint(struct store *store, const char *path, struct tree_head *ret);
+
+/* Writes OUT to standard output, and empties it. */
+must_check int audit_print(struct buf *out, struct diag *diag);
+
+/* The exit status for result R. An error that was only described is a failure too. */
+int audit_status(int r, const struct diag *diag);

@@ -1,0 +1,109 @@
+#include <inttypes.h>
+
+#include "audit/display.h"
+#include "audit/json.h"
+#include "audit/query.h"
+#include "cli/audit/common.h"
+
+#define STATUS_WIDTH 9
+
+static const char usage[] = "Usage: remit audit list [--json]\n\n"
+                            "Lists the recorded runs, the latest last.\n\n"
+                            "  --json   Print one JSON object a line\n";
+
+struct listed_run {
+    const struct run_summary *summary;
+    struct entry start;
+    const char *status;
+    bool recovered;
+};
+
+static void add_json(struct buf *out, const struct listed_run *run)
+{
+    buf_printf(out, "{\"run\":\"%s\"", run->summary->id);
+    json_add_time(out, "time", run->start.time);
+    json_add_text(out, "status", run->status);
+    buf_printf(out, ",\"records\":%" PRId64 ",\"written\":%" PRId64 ",\"denied\":%" PRId64,
+               run->summary->records, run->summary->written, run->summary->denied);
+    json_add_text(out, "workspace", run->start.path);
+    json_add_argv(out, &run->start);
+    buf_add_str(out, run->recovered ? ",\"recovered\":true}\n" : "}\n");
+}
+
+static void add_heading(struct buf *out)
+{
+    buf_printf(out, "%-*s  %-19s  %-*s %8s %8s %7s  %s\n", RUN_ID_LENGTH, "RUN", "STARTED",
+               STATUS_WIDTH, "STATUS", "RECORDS", "WRITTEN", "DENIED", "COMMAND");
+}
+
+static void add_row(struct buf *out, const struct listed_run *run)
+{
+    buf_printf(out, "%s  ", run->summary->id);
+    display_date(out, run->start.time);
+    buf_add_str(out, "  ");
+    display_word(out, run->status, STATUS_WIDTH);
+    buf_printf(out, " %8" PRId64 " %8" PRId64 " %7" PRId64 "  ", run->summary->records,
+               run->summary->written, run->summary->denied);
+    display_command(out, &run->start);
+    buf_add_char(out, '\n');
+}
+
+static int add_run(struct store *store, const struct run_summary *summary, bool json,
+                   struct buf *out)
+{
+    cleanup_buf struct buf start_bytes = { 0 };
+    cleanup_buf struct buf end_bytes = { 0 };
+    struct listed_run run = { .summary = summary, .status = "running" };
+
+    int r = query_record(store, summary->first_seq, &start_bytes, &run.start);
+    if (r < 0)
+        return r;
+    if (summary->end_seq != NO_SEQ) {
+        struct entry end;
+
+        r = query_record(store, summary->end_seq, &end_bytes, &end);
+        if (r < 0)
+            return r;
+        const char *status = entry_find(&end, "status");
+        run.status = status ? status : "unknown";
+        run.recovered = end.recovered;
+    }
+    if (json)
+        add_json(out, &run);
+    else
+        add_row(out, &run);
+    return 0;
+}
+
+static int list_runs(struct store *store, bool json)
+{
+    cleanup_buf struct buf out = { 0 };
+    struct run_summary run = { .first_seq = NO_SEQ };
+    int r;
+
+    if (!json)
+        add_heading(&out);
+    while ((r = runs_after(store, run.first_seq, &run)) > 0) {
+        r = add_run(store, &run, json, &out);
+        if (r == 0)
+            r = audit_print(&out, store->diag);
+        if (r < 0)
+            break;
+    }
+    return r;
+}
+
+int audit_list(int argc, char **argv, struct diag *diag)
+{
+    cleanup(store_closep) struct store *store = NULL;
+    bool json = false;
+    const struct audit_option options[] = { { "json", .flag = &json }, { 0 } };
+
+    int status = audit_parse_options(argc, argv, options, NULL, usage, diag);
+    if (status != PROCEED)
+        return status;
+    int r = audit_open(false, &store, diag);
+    if (r == 0 && store)
+        r = list_runs(store, json);
+    return audit_status(r, diag);
+}

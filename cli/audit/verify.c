@@ -1,0 +1,75 @@
+#include "audit/verify.h"
+
+#include <inttypes.h>
+
+#include "audit/base64.h"
+#include "cli/audit/common.h"
+
+static const char usage[] =
+    "Usage: remit audit verify [--since CHECKPOINT] [--json]\n\n"
+    "Checks every record, hash and index against the signed checkpoint. Exits 1 on a mismatch.\n\n"
+    "  --since CHECKPOINT   Also check that the log extends the checkpoint in this file, which\n"
+    "                       shows a rollback or a rewrite; - is standard input\n"
+    "  --json               Print what was verified as a JSON object\n";
+
+static void add_json(struct buf *out, const struct verified *verified,
+                     const struct tree_head *since)
+{
+    buf_printf(out, "{\"verified\":true,\"records\":%" PRIu64 ",\"runs\":%" PRId64 ",\"root\":\"",
+               verified->head.size, verified->runs);
+    base64_encode(out, verified->head.root.bytes, HASH_SIZE);
+    buf_add_char(out, '"');
+    if (since)
+        buf_printf(out, ",\"since\":%" PRIu64, since->size);
+    buf_add_str(out, "}\n");
+}
+
+static void add_sentence(struct buf *out, const struct verified *verified,
+                         const struct tree_head *since)
+{
+    buf_printf(out, "ok: %" PRIu64 " record%s of %" PRId64 " run%s verified", verified->head.size,
+               verified->head.size == 1 ? "" : "s", verified->runs, verified->runs == 1 ? "" : "s");
+    if (since)
+        buf_printf(out, "; the log extends the checkpoint of size %" PRIu64, since->size);
+    buf_add_char(out, '\n');
+}
+
+static int verify(const char *since_path, bool json, struct buf *out, struct diag *diag)
+{
+    cleanup(store_closep) struct store *store = NULL;
+    struct tree_head earlier = { 0 };
+    const struct tree_head *since = since_path ? &earlier : NULL;
+    struct verified verified;
+
+    int r = audit_open(true, &store, diag);
+    if (r == 0 && since)
+        r = audit_read_checkpoint(store, since_path, &earlier);
+    if (r == 0)
+        r = verify_store(store, since, &verified);
+    if (r < 0 || diag->errors > 0)
+        return r < 0 ? r : -EIO;
+    if (json)
+        add_json(out, &verified, since);
+    else
+        add_sentence(out, &verified, since);
+    return 0;
+}
+
+int audit_verify(int argc, char **argv, struct diag *diag)
+{
+    cleanup_buf struct buf out = { 0 };
+    const char *since = NULL;
+    bool json = false;
+    const struct audit_option options[] = {
+        { "since", .value = &since },
+        { "json", .flag = &json },
+        { 0 },
+    };
+
+    int status = audit_parse_options(argc, argv, options, NULL, usage, diag);
+    if (status != PROCEED)
+        return status;
+    if (verify(since, json, &out, diag) < 0 && json)
+        buf_add_str(&out, "{\"verified\":false}\n");
+    return audit_status(audit_print(&out, diag), diag);
+}
