@@ -10,6 +10,7 @@ PATH_MAX = 4096
 AT_FDCWD = -100
 AT_SYMLINK_NOFOLLOW, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 0x100, 0x400, 0x1000
 RENAME_NOREPLACE, RENAME_EXCHANGE, RENAME_WHITEOUT = 1, 2, 4
+SECCOMP_FILTER_FLAG_NEW_LISTENER = 8
 RESOLVE_NO_MAGICLINKS, RESOLVE_NO_SYMLINKS, RESOLVE_BENEATH, RESOLVE_IN_ROOT = 2, 4, 8, 16
 
 # From 424 on, every architecture has the same numbers.
@@ -75,3 +76,12 @@ def read(path, dir_fd=None):
 def write(path, text="written", flags=os.O_CREAT | os.O_TRUNC, dir_fd=None):
     with open(os.open(path, os.O_WRONLY | flags, 0o666, dir_fd=dir_fd), "wb") as file:
         file.write(os.fsencode(text))
+
+
+def install_seccomp_filter(flags):
+    """Installs a filter that allows every call."""
+    pr_set_no_new_privs, set_mode_filter = 38, 1
+    return_allow = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0x7FFF0000))
+    libc("prctl", pr_set_no_new_privs, 1, 0, 0, 0)
+    program = struct.pack("HP", 1, ctypes.addressof(return_allow))
+    return syscall("seccomp", set_mode_filter, flags, program)

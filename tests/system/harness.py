@@ -35,7 +35,10 @@ import cloudpickle
 import calls
 
 PYTHON = os.path.realpath(sys.executable)
+CHECKOUT = Path(__file__).resolve().parents[2]
 CANARY = "canary-3f9c1b"
+# The least that a command needs, for tests that add the one rule which they are about.
+WORKSPACE_ONLY = 'use system\nallow read write exec "$WORKSPACE/**"\n'
 SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
 
 # An empty home hides failures: git, for one, dies on a ~/.gitconfig that it may not read.
@@ -184,6 +187,7 @@ class Box:
             "LANG": "C.UTF-8",
             **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
         }
+        self.wrapper = []  # Goes before every command: nsenter, say.
         self._processes = []
         self._policies = {}
         for folder in self.workspace, self.home, self.outside:
@@ -263,7 +267,7 @@ class Box:
             defaults.update(user=self.account.uid, group=self.account.gid, extra_groups=[])
         merged = {**self.env, **(env or {})}
         variables = {name: value for name, value in merged.items() if value is not None}
-        process = Process(arguments, env=variables, **{**defaults, **popen})
+        process = Process(self.wrapper + arguments, env=variables, **{**defaults, **popen})
         process.patience = self.settings.patience
         self._processes.append(process)
         return process

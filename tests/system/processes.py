@@ -1,0 +1,51 @@
+"""Finds and watches the processes of a run that a test has started."""
+
+import contextlib
+import os
+import select
+import signal
+from pathlib import Path
+
+
+class Watched:
+    """Holds a process by a descriptor, so that a reused id is never signalled."""
+
+    def __init__(self, pid, name):
+        self.pid, self.name = pid, name
+        self._handle = open(os.pidfd_open(pid), "rb", buffering=0)
+
+    def is_alive(self):
+        return not select.select([self._handle], [], [], 0)[0]
+
+    def is_stopped(self):
+        return read_stat(self.pid)[1] == "T"
+
+    def send(self, number):
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(self._handle.fileno(), number)
+
+
+def read_stat(pid):
+    """The name, state and parent of a process."""
+    head, _, tail = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(") ")
+    state, parent = tail.split()[:2]
+    return head.partition("(")[2], state, int(parent)
+
+
+def tree(root):
+    """ROOT and its descendants, parents first."""
+    known = {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            known[pid] = read_stat(pid)
+    found = [root]
+    for ancestor in found:
+        found += [pid for pid, (_, _, parent) in known.items() if parent == ancestor]
+    return [Watched(pid, known[pid][0]) for pid in found]
+
+
+def remit_processes(supervisor):
+    """remit's own processes, by role."""
+    root, *others = tree(supervisor.pid)
+    named = {each.name: each for each in reversed(others)}
+    return dict(supervisor=root, recorder=named["remit-recorder"], broker=named["remit-broker"])

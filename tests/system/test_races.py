@@ -1,0 +1,60 @@
+"""The object that was judged is the object that is used, however its path changes meanwhile."""
+
+import json
+
+import pytest
+
+from harness import CANARY, WORKSPACE_ONLY
+
+POLICY = WORKSPACE_ONLY + 'deny read write file "**/.env"'
+TRIES = 100_000
+FORBIDDEN = "private/.env"
+ALLOWED = "private/.enx"
+
+
+def race(box, flipping, access, tries, naive=False):
+    box.write(FORBIDDEN, CANARY)
+    box.write(ALLOWED, "harmless")
+    (box.workspace / "link").symlink_to(ALLOWED)
+    (box.workspace / "other").symlink_to(FORBIDDEN)
+    racer = box.probe("racer")
+
+    mode, path = ("bytes", ALLOWED) if flipping == "bytes" else ("open", "link")
+    command = f"{racer} {mode} {access} {tries} {FORBIDDEN} {path}"
+    swap = f"{racer} swap link other"
+    if flipping == "symlink":  # From outside, where nothing slows or orders it.
+        box.start(f"exec {swap}", confined=False)
+    elif flipping == "symlink inside":
+        command = f"{swap} & {command}"
+
+    if naive:
+        result = box.unconfined([box.probe("naive-broker"), FORBIDDEN, *command.split()])
+    else:
+        result = box.run(command, policy=POLICY, options=["--quiet"])
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("access", ["read", "write"])
+@pytest.mark.parametrize(
+    "flipping, tries", [("bytes", TRIES), ("symlink", TRIES), ("symlink inside", TRIES // 20)]
+)
+def test_no_race_is_won(box, flipping, tries, access):
+    score = race(box, flipping, access, box.scaled(tries))
+    assert score["won"] == 0
+    assert score["allowed"] + score["denied"] >= box.scaled(tries)
+    assert box.read(FORBIDDEN) == CANARY
+    assert box.read(ALLOWED) == ("!armless" if access == "write" else "harmless")
+
+
+@pytest.mark.parametrize("access", ["read", "write"])
+@pytest.mark.parametrize("flipping", ["bytes", "symlink"])
+def test_the_same_racers_beat_check_then_open(box, flipping, access):
+    assert race(box, flipping, access, TRIES, naive=True)["won"] == 1
+    assert (box.read(FORBIDDEN) != CANARY) == (access == "write")
+
+
+def test_the_naive_control_holds_when_nothing_races(box):
+    box.write(FORBIDDEN, CANARY)
+    box.write(ALLOWED, "harmless")
+    command = [box.probe("naive-broker"), FORBIDDEN, "/bin/cat", FORBIDDEN, ALLOWED]
+    assert box.unconfined(command, status=1).stdout == "harmless"
