@@ -22,6 +22,9 @@ static int recover_spool(struct store *store, int dir_fd, const char *run)
         return 0;
     }
     r = fold_spool(store, run, spool, FOLD_RECOVER);
+    /* The run may have been sealed by a recorder that died before it could sync. */
+    if (r == 0)
+        r = store_sync(store);
     if (r == 0)
         unlinkat(dir_fd, run, 0);
     return r;

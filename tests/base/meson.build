@@ -1,0 +1,7 @@
+foreach name : ['files', 'text']
+  test(
+    'base-' + name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [base, cmocka]),
+    suite: 'base',
+  )
+endforeach
