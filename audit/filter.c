@@ -100,9 +100,17 @@ bool word_list_has(const char *list, const char *word)
     return false;
 }
 
+/* "write" is a word of the policy language, but no record's op. */
+static bool op_matches(const char *ops, const char *op)
+{
+    return word_list_has(ops, op) ||
+           (word_list_has(ops, "write") &&
+            word_list_has("create,modify,delete,attr,rename,link,close", op));
+}
+
 bool filter_matches(const struct filter *filter, const struct entry *entry)
 {
-    return (!filter->ops || word_list_has(filter->ops, entry->op)) &&
+    return (!filter->ops || op_matches(filter->ops, entry->op)) &&
            (!filter->verdicts || word_list_has(filter->verdicts, entry->verdict)) &&
            (!filter->path.given || path_matches(&filter->path, entry->path) ||
             path_matches(&filter->path, entry->to));

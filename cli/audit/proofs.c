@@ -79,7 +79,7 @@ static int prove_record(struct signed_log *log, uint64_t seq, bool bytes_only, s
 {
     cleanup_buf struct buf bytes = { 0 };
     struct entry entry;
-    struct proof proof;
+    struct proof proof = { 0 };
 
     if (seq >= log->head.size)
         return diag_error(log->store->diag, -ERANGE,
@@ -103,7 +103,7 @@ static int prove_record(struct signed_log *log, uint64_t seq, bool bytes_only, s
 static int prove_growth(struct signed_log *log, const char *path, struct buf *out)
 {
     struct tree_head old;
-    struct proof proof;
+    struct proof proof = { 0 };
     int r = audit_read_checkpoint(log->store, path, &old);
 
     if (r == 0)

@@ -15,7 +15,7 @@ static const char usage[] =
     "Shows the records of RUN, which is an id or the start of one; by default, the latest run.\n\n"
     "  --json            Print one JSON object a line\n"
     "  --path PATH       Only records about PATH or what is beneath it; takes *, ?, [a-z] and **\n"
-    "  --op OP[,OP]...   Only these operations, such as create, modify, close, delete or exec\n"
+    "  --op OP[,OP]...   Only these operations, such as close or exec; write is every change\n"
     "  --verdict WORD    Only allow, ask or deny\n"
     "  --follow          Go on printing records until the run ends\n";
 

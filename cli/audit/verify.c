@@ -39,7 +39,7 @@ static int verify(const char *since_path, bool json, struct buf *out, struct dia
     cleanup(store_closep) struct store *store = NULL;
     struct tree_head earlier = { 0 };
     const struct tree_head *since = since_path ? &earlier : NULL;
-    struct verified verified;
+    struct verified verified = { 0 };
 
     int r = audit_open(true, &store, diag);
     if (r == 0 && since)

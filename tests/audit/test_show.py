@@ -111,6 +111,7 @@ def test_op_and_verdict_filters(log):
     run.end()
     for words, expected in [
         (["--op", "create"], [2, 3]),
+        (["--op", "write"], [2, 3]),
         (["--op", "read,end"], [1, 4]),
         (["--verdict", "deny"], [1, 3]),
         (["--verdict", "deny", "--op", "create"], [3]),
