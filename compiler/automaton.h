@@ -5,6 +5,9 @@
  * A state does not remember what has matched: entering it emits marks, and the reader gathers
  * them. That is what keeps the table linear in patterns like *token*, where remembering would
  * take a state for each subset of them.
+ *
+ * Two gaps in a pattern, as in *token*.json, do need memory. Such patterns go to small automata of
+ * their own, which sleep until a search for the part before the second gap wakes them.
  */
 #pragma once
 
@@ -16,6 +19,7 @@ enum mark_role {
     MARK_RULE,   /* A pattern of this rule matches. */
     MARK_EXCEPT, /* A pattern of this scope's `except` matches. */
     MARK_GUARD,  /* A pattern of this rule, which protects a name from being written, leads here. */
+    MARK_WAKE,   /* The automaton with this index, in the same list, has to read the path too. */
     MARK_ROLE_COUNT,
 };
 
@@ -37,6 +41,7 @@ struct class_range {
 
 struct automaton {
     const char *root; /* The variable beneath whose value it starts; "" for the root directory. */
+    bool sleeps;      /* It reads a path only if another wakes it. */
 
     LIST(struct class_range) ranges; /* Ascending, from 0. */
     uint16_t ascii_classes[ASCII_COUNT];

@@ -182,35 +182,42 @@ const char *bindings_fill_text(const struct bindings *bindings, const char *text
     return arena_copy_buf(arena, &plain);
 }
 
+/* With a variable in its middle, a pattern may no longer be in normal form once it is filled in. */
 static const char *fill_beneath(const struct bindings *bindings, const char *root, const char *rest,
                                 struct arena *arena, string_list *out)
 {
     cleanup_buf struct buf filled = { 0 };
     cleanup_buf struct buf normal = { 0 };
+    const char *problem = NULL;
+    bool stays_normal = root[0] == '/' && root[1] && (!*rest || *rest == '/') && !strchr(rest, '$');
 
     glob_escape(&filled, root, strlen(root));
     if (!fill(bindings, rest, &filled))
         return "one of its variables has no value";
-
-    const char *problem = pattern_normalise(buf_str(&filled), &normal);
+    if (!stays_normal)
+        problem = pattern_normalise(buf_str(&filled), &normal);
     normal.failed |= filled.failed;
-    list_add(arena, out, arena_copy_buf(arena, &normal));
+    list_add(arena, out, arena_copy_buf(arena, stays_normal ? &filled : &normal));
     return problem;
 }
 
 const char *bindings_fill_pattern(const struct bindings *bindings, const char *pattern,
                                   struct arena *arena, string_list *out)
 {
-    const char *rest = str_after(pattern, "${PARENTS}"), *problem = NULL;
+    size_t size = template_variable_size(pattern);
+    const char *problem = NULL;
 
-    if (!*pattern || (*pattern == '/' && !strchr(pattern, '$'))) {
+    if (size == 0 && strchr(pattern, '$'))
+        return fill_beneath(bindings, "", pattern, arena, out);
+    if (size == 0) {
         list_add(arena, out, pattern);
         return NULL;
     }
-    if (!rest)
-        return fill_beneath(bindings, "", pattern, arena, out);
+    /* The root directory has no parents. */
+    if (!value_of(bindings, pattern + 2, size - 3) && !str_after(pattern, "${PARENTS}"))
+        return "its variable has no value";
     foreach (binding, &bindings->list)
-        if (!problem && str_equal(binding->name, "PARENTS"))
-            problem = fill_beneath(bindings, binding->value, rest, arena, out);
+        if (!problem && is_named(binding, pattern + 2, size - 3))
+            problem = fill_beneath(bindings, binding->value, pattern + size, arena, out);
     return problem;
 }

@@ -7,6 +7,7 @@
 #define RULES_MAX 16384
 #define PATTERNS_MAX 65536
 #define VARIABLES_MAX 256
+#define ASSIGNMENTS_MAX 1024
 #define SCOPES_MAX (1 + RULES_MAX + USES_MAX)
 
 /* A pattern in normal form can be a little longer than the string that it came from. */
@@ -22,8 +23,9 @@
 #define CELLS_MAX ((size_t)4 << 20)
 #define STEPS_PER_STATE 512
 
-/* For all of a policy's automata. */
-#define AUTOMATA_MAX 256
+/* For all of a policy's automata. Each split can make every decision slower. */
+#define SPLITS_MAX 128
+#define AUTOMATA_MAX 16384
 #define TOTAL_CELLS_MAX ((size_t)32 << 20)
 
 #define BUNDLE_BYTES_MAX ((size_t)64 << 20)

@@ -117,8 +117,16 @@ static int verify(const struct policy_file *file, const struct envelope *envelop
     return 0;
 }
 
-int bundle_read(const struct policy_file *file, struct arena *arena, struct bundle *ret,
-                struct diag *diag)
+void bundle_digest(const struct buf *bytes, char ret[DIGEST_TEXT_SIZE])
+{
+    unsigned char digest[DIGEST_SIZE];
+
+    crypto_hash_sha256(digest, (const unsigned char *)buf_str(bytes), bytes->size);
+    sodium_bin2hex(ret, DIGEST_TEXT_SIZE, digest, sizeof(digest));
+}
+
+int bundle_read(const struct policy_file *file, const char *known_digest, struct arena *arena,
+                struct bundle *ret, struct diag *diag)
 {
     struct bundle bundle = { 0 };
     struct envelope envelope;
@@ -126,7 +134,10 @@ int bundle_read(const struct policy_file *file, struct arena *arena, struct bund
     int r = open_envelope(file, &envelope, diag);
     if (r < 0)
         return r;
-    r = verify(file, &envelope, &bundle, diag);
+    if (known_digest)
+        strncat(bundle.digest, known_digest, sizeof(bundle.digest) - 1);
+    else
+        r = verify(file, &envelope, &bundle, diag);
     if (r < 0)
         return r;
     r = tables_decode(&envelope.body, arena, &bundle.tables);
@@ -143,11 +154,10 @@ int bundle_load(const struct policy_file *file, struct program *program, struct 
                 struct diag *diag)
 {
     cleanup_buf struct buf bytes = { 0 };
-    unsigned char digest[DIGEST_SIZE];
     struct bundle bundle = { 0 };
 
     if (bundle_has_magic(file->bytes, file->size))
-        return bundle_read(file, program->report.arena, ret, diag);
+        return bundle_read(file, NULL, program->report.arena, ret, diag);
 
     program_load(program, file);
     int r = lower_program(program, 0, &bundle.tables, diag);
@@ -157,8 +167,7 @@ int bundle_load(const struct policy_file *file, struct program *program, struct 
     r = bundle_write(&bundle.tables, NULL, &bytes, diag);
     if (r < 0)
         return r;
-    crypto_hash_sha256(digest, (const unsigned char *)bytes.data, bytes.size);
-    sodium_bin2hex(bundle.digest, sizeof(bundle.digest), digest, sizeof(digest));
+    bundle_digest(&bytes, bundle.digest);
     *ret = bundle;
     return 0;
 }

@@ -155,7 +155,9 @@ static void read_marks(struct decoder *decoder, struct automaton *automaton)
 
         mark->role = (uint8_t)reader_number(decoder->in, 1, MARK_ROLE_COUNT);
         mark->beneath = read_flag(decoder->in);
-        mark->index = read_owner(decoder, mark->role == MARK_EXCEPT, SUBJECT_FILE);
+        mark->index = mark->role == MARK_WAKE
+                          ? (uint16_t)reader_number(decoder->in, 2, decoder->tables.automata.count)
+                          : read_owner(decoder, mark->role == MARK_EXCEPT, SUBJECT_FILE);
         reader_require(decoder->in, state >= previous);
         automaton->first_mark[state + 1]++;
         previous = state;
@@ -169,6 +171,7 @@ static void read_automaton(struct decoder *decoder, struct automaton *automaton)
     struct reader *in = decoder->in;
 
     automaton->root = reader_string(in, STRING_BYTES_MAX);
+    automaton->sleeps = read_flag(in);
     automaton->class_count = reader_number(in, 2, UINT16_MAX + 1);
     automaton->state_count = reader_number(in, 2, STATES_MAX + 1);
     read_classes(decoder, automaton);
@@ -204,7 +207,7 @@ static void read_assignments(struct decoder *decoder)
 {
     struct reader *in = decoder->in;
 
-    read_list(decoder, &decoder->tables.assignments, RULES_MAX);
+    read_list(decoder, &decoder->tables.assignments, ASSIGNMENTS_MAX);
     foreach (assignment, &decoder->tables.assignments) {
         assignment->name = reader_string(in, SOURCE_BYTES_MAX);
         assignment->value = reader_string(in, PATTERN_BYTES_MAX);
@@ -229,6 +232,12 @@ int tables_decode(struct reader *in, struct arena *arena, struct tables *ret)
     read_list(&decoder, &decoder.tables.automata, AUTOMATA_MAX);
     foreach (automaton, &decoder.tables.automata)
         read_automaton(&decoder, automaton);
+    foreach (automaton, &decoder.tables.automata)
+        foreach (mark, &automaton->marks)
+            if (mark->role == MARK_WAKE && !in->failed)
+                /* So that waking cannot go on from one to the next. */
+                reader_require(in, !automaton->sleeps &&
+                                       decoder.tables.automata.items[mark->index].sleeps);
 
     if (!reader_require(in, in->remaining == 0))
         return arena->failed ? -ENOMEM : -EBADMSG;

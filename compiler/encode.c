@@ -51,6 +51,7 @@ static void encode_row(const struct automaton *automaton, size_t state, struct b
 static void encode_automaton(const struct automaton *automaton, struct buf *out)
 {
     wire_add_string(out, automaton->root);
+    wire_add_number(out, automaton->sleeps, 1);
     wire_add_number(out, automaton->class_count, 2);
     wire_add_number(out, automaton->state_count, 2);
     wire_add_number(out, automaton->ranges.count, 4);

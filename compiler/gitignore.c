@@ -117,7 +117,8 @@ static void add_pattern(struct writer *writer, const struct view *view, const ch
     for (const char *at = view->directory; *at; at = pattern_next(at))
         read_component(pattern, positions, at + 1, covers);
 
-    for (size_t i = 0; i <= size; i++) {
+    /* A pattern that applies anywhere has its line already. */
+    for (size_t i = *view->prefix && str_after(pattern, "/**/") ? 1 : 0; i <= size; i++) {
         /* The line for a `**` stands for the position after it too. */
         if (!positions[i] || (i >= 3 && positions[i - 3] && str_after(pattern + i - 3, "/**")))
             continue;

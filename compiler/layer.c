@@ -47,27 +47,21 @@ static void guard_root(const struct layer *layer, const struct instance *instanc
                        struct arena *arena, entry_list *entries)
 {
     foreach (mark, &instance->automaton->marks)
-        if (mark->role == MARK_RULE &&
-            rule_guards(&layer->bundle.tables.rules.items[mark->index])) {
+        if (mark->role == MARK_GUARD ||
+            (mark->role == MARK_RULE &&
+             rule_guards(&layer->bundle.tables.rules.items[mark->index]))) {
             list_add(arena, entries, layer_guard_entry(layer, mark->index, instance->root, arena));
             return;
         }
 }
 
-static void add_instances(struct layer *layer, const struct automaton *automaton,
-                          const struct bindings *bindings, struct arena *arena, entry_list *entries)
+static void add_instances(struct layer *layer, const automaton_list *list, const char *variable,
+                          const char *root, struct arena *arena)
 {
-    if (!*automaton->root)
-        list_add(arena, &layer->instances, (struct instance){ automaton, "", 0 });
-    foreach (binding, &bindings->list) {
-        const char *root = layer_path(binding->value);
-        struct instance instance = { automaton, root, strlen(root) };
-
-        if (!str_equal(binding->name, automaton->root))
-            continue;
-        list_add(arena, &layer->instances, instance);
-        guard_root(layer, &instance, arena, entries);
-    }
+    foreach (automaton, list)
+        if (!automaton->sleeps && str_equal(automaton->root, variable))
+            list_add(arena, &layer->instances,
+                     (struct instance){ automaton, root, strlen(root), list });
 }
 
 static int prepare_rules(struct layer *layer, struct arena *arena, struct diag *diag)
@@ -104,14 +98,18 @@ int layer_bind(struct layer *layer, const struct bindings *bindings, struct aren
                            : layer_find_aliases(layer, bindings->workspace, arena, &entries, diag);
     if (r < 0)
         return r;
-    foreach (automaton, &layer->bundle.tables.automata)
-        add_instances(layer, automaton, bindings, arena, &entries);
+    add_instances(layer, &layer->bundle.tables.automata, "", "", arena);
+    foreach (binding, &bindings->list)
+        add_instances(layer, &layer->bundle.tables.automata, binding->name,
+                      layer_path(binding->value), arena);
+    foreach (instance, &layer->instances)
+        if (instance->root_size > 0)
+            guard_root(layer, instance, arena, &entries);
 
     r = partition_build(&entries, arena, &layer->launch_automata, diag);
     if (r < 0)
         return r;
-    foreach (automaton, &layer->launch_automata)
-        list_add(arena, &layer->instances, (struct instance){ automaton, "", 0 });
+    add_instances(layer, &layer->launch_automata, "", "", arena);
     return 0;
 }
 

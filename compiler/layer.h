@@ -14,6 +14,7 @@ struct instance {
     const struct automaton *automaton;
     const char *root;
     size_t root_size;
+    const automaton_list *list; /* Where those that it wakes are. */
 };
 
 /* A symbolic link that some denials went through at launch: they hold at its target too. */

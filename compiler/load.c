@@ -2,8 +2,12 @@
 
 #include "base/text.h"
 
-/* The one entry is `default`, compiled by the build. */
-extern const struct embedded_file embedded_bundles[];
+/* The `default` preset as the build compiled it. */
+extern const struct embedded_file embedded_default[];
+enum {
+    DEFAULT_BUNDLE,
+    DEFAULT_DIGEST
+};
 
 struct policy *policy_new(size_t count)
 {
@@ -43,10 +47,12 @@ static int read_layer(struct policy *policy, const char *name, struct program *p
     int r = policy_file_read(name, BUNDLE_BYTES_MAX, &policy->arena, &file, diag);
     if (r < 0)
         return r;
-    if (file.is_preset && str_equal(name, embedded_bundles->name) &&
-        !program->report.wants_warnings) {
-        file.bytes = embedded_bundles->bytes;
-        file.size = embedded_bundles->size;
+    /* A check needs the text, for its expectations. */
+    if (file.is_preset && str_equal(name, "default") && !program->report.wants_warnings) {
+        file.bytes = embedded_default[DEFAULT_BUNDLE].bytes;
+        file.size = embedded_default[DEFAULT_BUNDLE].size;
+        return bundle_read(&file, embedded_default[DEFAULT_DIGEST].bytes, &policy->arena,
+                           &layer->bundle, diag);
     }
     r = bundle_load(&file, program, &layer->bundle, diag);
     if (r == 0)

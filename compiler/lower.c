@@ -193,7 +193,10 @@ static bool check_assignment(struct lowering *lowering, const struct statement *
 {
     const char *name = statement->name->text;
 
-    if (!*name || strpbrk(name, "=\\$*?/ \t"))
+    if (lowering->tables.assignments.count >= ASSIGNMENTS_MAX)
+        report_error(lowering->report, statement->name->span, "a policy may set %d variables",
+                     ASSIGNMENTS_MAX);
+    else if (!*name || strpbrk(name, "=\\$*?/ \t"))
         report_error(lowering->report, statement->name->span, "expected a variable's plain name");
     else if (str_equal(name, "TMPDIR"))
         report_error(lowering->report, statement->name->span,

@@ -8,13 +8,34 @@ struct hits {
     uint64_t rules[BIT_WORDS(RULES_MAX)];
     uint64_t scopes[BIT_WORDS(SCOPES_MAX)];
     int guard;
+
+    /* Of the instance that is reading. */
+    const automaton_list *list;
+    const char *text, *last;
+    bool has_woken;
+    uint64_t woken[BIT_WORDS(AUTOMATA_MAX)];
 };
+
+static mark_visitor add_mark;
+
+static void wake(struct hits *hits, uint16_t index)
+{
+    if (!hits->has_woken)
+        memset(hits->woken, 0, BIT_WORDS(hits->list->count) * sizeof(uint64_t));
+    hits->has_woken = true;
+    if (bit_test(hits->woken, index))
+        return;
+    bit_set(hits->woken, index);
+    automaton_run(&hits->list->items[index], hits->text, hits->last, add_mark, hits);
+}
 
 static void add_mark(struct mark mark, void *context)
 {
     struct hits *hits = context;
 
-    if (mark.role == MARK_GUARD)
+    if (mark.role == MARK_WAKE)
+        wake(hits, mark.index);
+    else if (mark.role == MARK_GUARD)
         hits->guard = mark.index;
     else
         bit_set(mark.role == MARK_RULE ? hits->rules : hits->scopes, mark.index);
@@ -25,18 +46,17 @@ static void gather(const struct layer *layer, const char *path, enum match_exten
 {
     const struct tables *tables = &layer->bundle.tables;
     const char *slash = strrchr(path, '/');
-    const char *last = extent == MATCH_ALL_BENEATH ? path + strlen(path) + 1
-                       : slash                     ? slash + 1
-                                                   : path;
+    hits->last = extent == MATCH_ALL_BENEATH ? path + strlen(path) + 1 : slash ? slash + 1 : path;
 
     memset(hits->rules, 0, BIT_WORDS(tables->rules.count) * sizeof(uint64_t));
     memset(hits->scopes, 0, BIT_WORDS(tables->scopes.count) * sizeof(uint64_t));
     hits->guard = -1;
     foreach (instance, &layer->instances) {
-        const char *rest = layer_beneath(path, instance->root, instance->root_size);
-
-        if (rest)
-            automaton_run(instance->automaton, rest, last, add_mark, hits);
+        hits->list = instance->list;
+        hits->text = layer_beneath(path, instance->root, instance->root_size);
+        hits->has_woken = false;
+        if (hits->text)
+            automaton_run(instance->automaton, hits->text, hits->last, add_mark, hits);
     }
 }
 

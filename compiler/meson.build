@@ -31,14 +31,14 @@ precompile = executable(
 )
 default_bundle = custom_target(
   'default-bundle',
-  output: 'default.bundle',
-  command: [precompile, 'default', '@OUTPUT@'],
+  output: ['default.bundle', 'default.sha256'],
+  command: [precompile, '@OUTPUT@'],
 )
-embedded_bundles = custom_target(
-  'embedded-bundles',
+embedded_default = custom_target(
+  'embedded-default',
   input: default_bundle,
-  output: 'bundles.c',
-  command: [embed, 'embedded_bundles', '@INPUT@'],
+  output: 'default.c',
+  command: [embed, 'embedded_default', '@INPUT@'],
   capture: true,
 )
 
@@ -59,7 +59,7 @@ policy_lib = static_library(
     'names.c',
     'outline.c',
   ),
-  embedded_bundles,
+  embedded_default,
   link_with: compile_lib,
   dependencies: compiler_dependencies,
 )

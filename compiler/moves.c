@@ -10,13 +10,12 @@ unsigned policy_move_gain(const struct policy *policy, const struct file_query *
            ~(unsigned)FILE_EXEC;
 }
 
-static void ignore_mark(struct mark mark, void *context)
+static void note_waking(struct mark mark, void *wakes)
 {
-    (void)mark;
-    (void)context;
+    *(bool *)wakes |= mark.role == MARK_WAKE;
 }
 
-/* The state in which INSTANCE reads the entries of DIRECTORY; -1 if it only starts among them. */
+/* The state in which INSTANCE reads the entries of DIRECTORY; -1 if no one state tells all. */
 static int state_beneath(const struct instance *instance, const char *directory)
 {
     const char *rest = layer_beneath(directory, instance->root, instance->root_size);
@@ -24,7 +23,10 @@ static int state_beneath(const struct instance *instance, const char *directory)
     if (!rest)
         return layer_beneath(instance->root, directory, strlen(directory)) ? -1 : STATE_DEAD;
 
-    unsigned state = automaton_run(instance->automaton, rest, rest, ignore_mark, NULL);
+    bool wakes = false;
+    unsigned state = automaton_run(instance->automaton, rest, rest, note_waking, &wakes);
+    if (wakes)
+        return -1;
     return automaton_is_finished(instance->automaton, state) ? STATE_DEAD : (int)state;
 }
 

@@ -5,35 +5,37 @@
 #include "compiler/subsets.h"
 #include "policy-lang/pattern.h"
 
-/* Patterns of one shape add to each other's states; those of different shapes would multiply. */
-enum shape {
-    SHAPE_ANCHORED, /* Does not start with `**`. */
-    SHAPE_SEARCH,   /* Starts with it, and has stars only at its ends. */
-    SHAPE_GAPPED,   /* The same with a star inside, but none at the start of its first name. */
-    SHAPE_TANGLED,  /* Can be half matched together with any other of its kind. */
-};
-
 struct partition {
     struct arena *arena;
     automaton_list *out;
-    size_t cells;
+    entry_list awake;
+    size_t cells, splits;
     struct diag *diag;
 };
 
-static enum shape shape_of(const char *body)
+/*
+ * The length of BODY before its second gap, or 0 if it has none. A gap is a run of stars and
+ * slashes with a star in it; one at the very end costs nothing, and does not count.
+ */
+static size_t head_size(const char *body)
 {
-    const char *start = str_after(body, "/**/");
+    bool seen_gap = false;
 
-    if (!start)
-        return SHAPE_ANCHORED;
+    for (const char *at = body; *at;) {
+        size_t run = strspn(at, "/*");
 
-    const char *end = start + strlen(start);
-    if (end - start >= 3 && str_equal(end - 3, "/**"))
-        end -= 3;
-    if (end - start <= 2 || !memchr(start + 1, '*', (size_t)(end - start - 2)))
-        return SHAPE_SEARCH;
-    return *start == '*' || memmem(start, (size_t)(end - start), "/**/", 4) ? SHAPE_TANGLED
-                                                                            : SHAPE_GAPPED;
+        if (memchr(at, '*', run)) {
+            if (!at[run] && (str_equal(at, "*") || str_equal(at, "/*") || str_equal(at, "/**") ||
+                             str_equal(at, "*/**")))
+                break;
+            /* A head that ends inside a component keeps its star. */
+            if (seen_gap)
+                return (size_t)(at - body) + (*at == '*');
+            seen_gap = true;
+        }
+        at += run > 0 ? run : glob_token_at(at).size;
+    }
+    return 0;
 }
 
 struct entry entry_for_pattern(const struct tables *tables, const struct pattern *pattern,
@@ -55,11 +57,16 @@ struct entry entry_for_pattern(const struct tables *tables, const struct pattern
     return entry;
 }
 
+/* Within a group, patterns add to each other's states; across groups they would multiply them. */
 static int compare_groups(const struct entry *a, const struct entry *b)
 {
     int order = strcmp(a->root, b->root);
 
-    return order ? order : (int)a->shape - (int)b->shape;
+    if (order == 0)
+        order = (int)a->head_size - (int)b->head_size;
+    if (order == 0)
+        order = memcmp(a->body, b->body, a->head_size);
+    return order ? order : !str_after(a->body, "/**/") - !str_after(b->body, "/**/");
 }
 
 /* A total order, so that the bundle does not depend on how qsort treats ties. */
@@ -71,6 +78,26 @@ static int compare_entries(const void *left, const void *right)
     order = order ? order : strcmp(a->body, b->body);
     order = order ? order : a->mark.role - b->mark.role;
     return order ? order : a->mark.index - b->mark.index;
+}
+
+/* What the automaton that is about to be added needs from those that are awake. */
+static void add_wakers(struct partition *partition, const struct entry *entries, size_t count)
+{
+    struct entry waker = {
+        .root = entries->root,
+        .body = arena_copy(partition->arena, entries->body, entries->head_size),
+        .mark = { (uint16_t)partition->out->count, MARK_WAKE, true },
+        .where = entries->where,
+    };
+
+    list_add(partition->arena, &partition->awake, waker);
+    /* The directories on the way to the head are passed before it wakes. */
+    for (size_t i = 0; i < count && !waker.guards; i++) {
+        waker.mark = (struct mark){ .index = entries[i].mark.index, .role = MARK_GUARD };
+        waker.guards = entries[i].guards;
+    }
+    if (waker.guards)
+        list_add(partition->arena, &partition->awake, waker);
 }
 
 static int build_one(struct partition *partition, const struct entry *entries, size_t count)
@@ -93,6 +120,9 @@ static int build_one(struct partition *partition, const struct entry *entries, s
     if (r < 0)
         return r;
     automaton.root = entries->root;
+    automaton.sleeps = entries->head_size > 0;
+    if (automaton.sleeps)
+        add_wakers(partition, entries, count);
     partition->cells += automaton.state_count * automaton.class_count;
     list_add(partition->arena, partition->out, automaton);
     return arena_status(partition->arena);
@@ -103,6 +133,7 @@ static int build_group(struct partition *partition, const struct entry *entries,
     int r = build_one(partition, entries, count);
 
     if (r == -E2BIG && count > 1) {
+        partition->splits++;
         r = build_group(partition, entries, count / 2);
         return r < 0 ? r : build_group(partition, entries + count / 2, count - count / 2);
     }
@@ -113,33 +144,45 @@ static int build_group(struct partition *partition, const struct entry *entries,
                           entries->where, entries->body, STATES_MAX);
     if (r < 0)
         return diag_errno(partition->diag, r, "cannot compile the policy");
-    if (partition->out->count > AUTOMATA_MAX || partition->cells > TOTAL_CELLS_MAX)
+    if (partition->splits > SPLITS_MAX || partition->out->count > AUTOMATA_MAX ||
+        partition->cells > TOTAL_CELLS_MAX)
         return diag_error(partition->diag, -E2BIG,
                           "%s: the policy is too complex: it has too many patterns like %s; "
-                          "start them at a fixed directory, or use fewer wildcards inside them",
+                          "use fewer wildcards inside them",
                           entries->where, entries->body);
     return 0;
 }
 
-int partition_build(entry_list *entries, struct arena *arena, automaton_list *out,
+static int build_groups(struct partition *partition, entry_list *entries)
+{
+    const struct entry *items = entries->items;
+    int r = arena_status(partition->arena);
+
+    if (r < 0)
+        return diag_errno(partition->diag, r, "cannot compile the policy");
+    list_sort(entries, compare_entries);
+    for (size_t first = 0, end = 0; r == 0 && first < entries->count; first = end) {
+        while (end < entries->count && compare_groups(&items[first], &items[end]) == 0)
+            end++;
+        r = build_group(partition, &items[first], end - first);
+    }
+    return r;
+}
+
+int partition_build(const entry_list *entries, struct arena *arena, automaton_list *out,
                     struct diag *diag)
 {
     struct partition partition = { .arena = arena, .out = out, .diag = diag };
+    entry_list asleep = { 0 };
 
-    if (arena_status(arena) < 0)
-        return diag_errno(diag, -ENOMEM, "cannot compile the policy");
-    foreach (entry, entries)
-        entry->shape = shape_of(entry->body);
-    list_sort(entries, compare_entries);
+    foreach (entry, entries) {
+        struct entry placed = *entry;
 
-    for (size_t first = 0, end = 0; first < entries->count; first = end) {
-        while (end < entries->count &&
-               compare_groups(&entries->items[first], &entries->items[end]) == 0)
-            end++;
-
-        int r = build_group(&partition, &entries->items[first], end - first);
-        if (r < 0)
-            return r;
+        placed.head_size = head_size(entry->body);
+        entry_list *list = placed.head_size > 0 ? &asleep : &partition.awake;
+        list_add(arena, list, placed);
     }
-    return 0;
+
+    int r = build_groups(&partition, &asleep);
+    return r < 0 ? r : build_groups(&partition, &partition.awake);
 }

@@ -10,7 +10,7 @@ struct entry {
     struct mark mark; /* With MARK_GUARD, the body is only guarded on its way. */
     bool guards;
     const char *where; /* For messages. */
-    unsigned shape;
+    size_t head_size;  /* The partition's own: what wakes its automaton; 0 if that never sleeps. */
 };
 
 typedef LIST(struct entry) entry_list;
@@ -19,6 +19,6 @@ typedef LIST(struct entry) entry_list;
 struct entry entry_for_pattern(const struct tables *tables, const struct pattern *pattern,
                                const char *root, const char *body);
 
-/* Reorders ENTRIES, and appends their automata to OUT. */
-must_check int partition_build(entry_list *entries, struct arena *arena, automaton_list *out,
+/* Fills OUT, which starts empty. */
+must_check int partition_build(const entry_list *entries, struct arena *arena, automaton_list *out,
                                struct diag *diag);

@@ -18,13 +18,34 @@ struct reader {
 };
 
 /* Fails the reader unless CONDITION holds. Returns whether all is still well. */
-bool reader_require(struct reader *reader, bool condition);
+static inline bool reader_require(struct reader *reader, bool condition)
+{
+    reader->failed |= !condition;
+    return !reader->failed;
+}
 
 /* NULL if there are not that many. */
-const void *reader_bytes(struct reader *reader, size_t size);
+static inline const void *reader_bytes(struct reader *reader, size_t size)
+{
+    const unsigned char *bytes = reader->at;
+
+    if (!reader_require(reader, size <= reader->remaining))
+        return NULL;
+    reader->at += size;
+    reader->remaining -= size;
+    return bytes;
+}
 
 /* A number of WIDTH bytes, which must be below LIMIT. */
-uint32_t reader_number(struct reader *reader, size_t width, uint64_t limit);
+static inline uint32_t reader_number(struct reader *reader, size_t width, uint64_t limit)
+{
+    const unsigned char *bytes = reader_bytes(reader, width);
+    uint32_t value = 0;
+
+    for (size_t i = 0; bytes && i < width; i++)
+        value |= (uint32_t)bytes[i] << (8 * i);
+    return reader_require(reader, value < limit) ? value : 0;
+}
 
 /* Both point into the input. Only the second can give NULL. */
 const char *reader_string(struct reader *reader, size_t size_max);

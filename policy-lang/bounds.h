@@ -7,7 +7,8 @@
 #define USES_MAX 256
 #define USE_DEPTH_MAX 16
 
-/* How deep one `let` may refer to others. */
+/* `let` statements in one file, and how deep one may refer to others. */
+#define CONSTANTS_MAX 1024
 #define LET_DEPTH_MAX 16
 
 /* A string, once its constants are filled in. */

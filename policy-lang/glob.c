@@ -121,12 +121,10 @@ bool glob_matches_name(const char *glob, const char *name)
 
 bool glob_is_literal(const char *glob)
 {
-    while (!at_component_end(glob)) {
-        struct glob_token token = glob_token_at(glob);
-
-        if (token.type != GLOB_LITERAL)
+    for (; !at_component_end(glob); glob++) {
+        if (*glob == '*' || *glob == '?' || *glob == '[')
             return false;
-        glob += token.size;
+        glob += *glob == '\\' && !at_component_end(glob + 1);
     }
     return true;
 }
@@ -138,17 +136,27 @@ bool glob_is_deep(const char *glob)
 
 void glob_escape(struct buf *out, const char *text, size_t size)
 {
+    size_t start = 0;
+
     for (size_t i = 0; i < size; i++) {
-        if (strchr("\\*?[]{},$", text[i]))
-            buf_add_char(out, '\\');
-        buf_add_char(out, text[i]);
+        if (!strchr("\\*?[]{},$", text[i]))
+            continue;
+        buf_add(out, text + start, i - start);
+        buf_add_char(out, '\\');
+        start = i;
     }
+    buf_add(out, text + start, size - start);
 }
 
 void glob_unescape(struct buf *out, const char *glob, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
-        i += glob[i] == '\\' && i + 1 < size;
-        buf_add_char(out, glob[i]);
+    size_t start = 0;
+
+    for (size_t i = 0; i + 1 < size; i++) {
+        if (glob[i] != '\\')
+            continue;
+        buf_add(out, glob + start, i - start);
+        start = ++i;
     }
+    buf_add(out, glob + start, size - start);
 }

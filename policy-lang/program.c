@@ -94,7 +94,10 @@ static const struct document *add_document(struct program *program, const struct
     else
         document->syntax = syntax_parse(&document->source, &program->report);
     foreach (statement, &document->syntax.statements)
-        if (statement->type == STATEMENT_LET)
+        if (statement->type == STATEMENT_LET && document->constants.count >= CONSTANTS_MAX)
+            report_error(&program->report, statement->name->span, "a file may have %d constants",
+                         CONSTANTS_MAX);
+        else if (statement->type == STATEMENT_LET)
             list_add(arena, &document->constants, statement);
     list_add(arena, &program->documents, document);
     return document;
