@@ -1,5 +1,7 @@
 #include "compiler/bindings.h"
 
+#include <stdio.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "policy-lang/glob.h"
@@ -52,7 +54,7 @@ static void bind_builtins(struct binder *binder)
 {
     const struct policy_request *request = binder->request;
     struct bindings *bindings = &binder->bindings;
-    char parent[PATH_MAX] = "";
+    char parent[PATH_MAX];
 
     bindings->workspace = bind_value(binder, "WORKSPACE", request->workspace);
     bindings->tmpdir = bind_value(binder, "TMPDIR", request->tmpdir);
@@ -63,7 +65,7 @@ static void bind_builtins(struct binder *binder)
                    arena_printf(binder->arena, "%s/.git-settings/config", request->tmpdir));
     bindings->git_settings = find_use(binder, "GIT_SETTINGS") ? settings : NULL;
 
-    strncat(parent, request->workspace, sizeof(parent) - 1);
+    snprintf(parent, sizeof(parent), "%s", request->workspace);
     while (path_to_parent(parent))
         bind_value(binder, "PARENTS", parent);
 }
@@ -213,11 +215,12 @@ const char *bindings_fill_pattern(const struct bindings *bindings, const char *p
         list_add(arena, out, pattern);
         return NULL;
     }
-    /* The root directory has no parents. */
-    if (!value_of(bindings, pattern + 2, size - 3) && !str_after(pattern, "${PARENTS}"))
-        return "its variable has no value";
+    /* The root directory has no parents, so that variable alone may stand for nothing. */
+    bool is_bound = str_after(pattern, "${PARENTS}");
     foreach (binding, &bindings->list)
-        if (!problem && is_named(binding, pattern + 2, size - 3))
+        if (!problem && is_named(binding, pattern + 2, size - 3)) {
+            is_bound = true;
             problem = fill_beneath(bindings, binding->value, pattern + size, arena, out);
-    return problem;
+        }
+    return is_bound ? problem : "its variable has no value";
 }

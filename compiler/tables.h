@@ -13,8 +13,8 @@ struct table_rule {
     enum subject subject;
     unsigned ops;
     enum kind kind;
-    bool own;
     enum vet_checker checker;
+    bool own;
     uint16_t scope;
     const char *args; /* A regular expression, or NULL. */
 };

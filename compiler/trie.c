@@ -32,8 +32,9 @@ static uint32_t add_node(struct trie *trie, uint32_t parent, enum node_type type
 
 static bool same_token(const struct glob_token *a, const struct glob_token *b)
 {
-    return a->character == b->character && a->type == b->type &&
-           (a->type != GLOB_SET || (a->size == b->size && memcmp(a->text, b->text, a->size) == 0));
+    if (a->type != b->type || a->character != b->character)
+        return false;
+    return b->type != GLOB_SET || (a->size == b->size && memcmp(a->text, b->text, a->size) == 0);
 }
 
 static uint32_t follow_token(struct trie *trie, uint32_t from, struct glob_token token)
@@ -66,7 +67,8 @@ static uint32_t follow_deep(struct trie *trie, uint32_t from)
 
 static uint32_t follow_pattern(struct trie *trie, const char *pattern, const char *end)
 {
-    static const struct glob_token slash = { .character = '/' }, any = { .type = GLOB_ANY };
+    static const struct glob_token slash = { GLOB_LITERAL, '/', "/", 1 },
+                                   any = { GLOB_ANY, 0, "?", 1 };
     uint32_t node = follow_token(trie, 0, slash);
 
     for (const char *next; pattern < end; pattern = next) {

@@ -279,7 +279,7 @@ static struct policy *make_policy(struct model *model, bool is_lax)
     struct policy *policy = NULL;
 
     request.file_count = model->count = random_below(3) ? 1 : 2 + random_below(2);
-    for (size_t i = 0; i < model->count; i++)
+    for (size_t i = 0; i < model->count && i < ARRAY_SIZE(files); i++)
         make_layer(&model->layers[i], files[i], is_lax);
     if (policy_load(&request, &policy, &diag) < 0)
         fail_msg("%s", buf_str(&diag.text));
