@@ -300,6 +300,11 @@ class Box:
         records = [json.loads(line) for line in shown.split("\n") if line]
         return [record for record in records if fields.items() <= record.items()]
 
+    def first_run(self):
+        """The id of the box's first run. While that goes on, its records arrive with a delay."""
+        listed = self.wait_until(lambda: self.remit("audit", "list", "--json").stdout, "a record")
+        return json.loads(listed.split("\n")[0])["run"]
+
     def verify(self):
         self.remit("audit", "verify")
 

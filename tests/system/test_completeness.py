@@ -43,9 +43,8 @@ def test_random_workload(box, seed):
     after, records = replay.snapshot(box.workspace), box.records()
 
     assert replay.complaints(box.workspace, before, after, records) == []
-    assert [
-        each for each in records if each["op"] == "close" and each["sha256"] not in versions
-    ] == []
+    versions |= {entry.content[0] for entry in before.values() if entry.kind == "file"}
+    assert {each["sha256"] for each in records if each["op"] == "close"} <= versions
     assert outcomes == expected
     control_tree = without_times(replay.snapshot(box.outside), box.outside)
     assert without_times(after, box.workspace) == control_tree

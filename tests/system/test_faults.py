@@ -42,14 +42,6 @@ def start_workers():
     os.waitpid(middle, 0)
 
 
-def current_run(box):
-    def shown():
-        return box.remit("audit", "show", "--json", status=None).stdout
-
-    box.wait_until(shown, "the first record")
-    return box.records()[0]["run"]
-
-
 def kill_together(box, victims):
     """Stops them all first, so that none can act on another's death."""
     for victim in victims:
@@ -73,7 +65,7 @@ def test_killing_one_process_ends_the_run(box, role):
     for name in itertools.product(["child-", "orphan-"], ["doomed", "restricted"], range(EXISTING)):
         box.write("".join(map(str, name)))
     agent = box.agent()
-    run, before = current_run(box), replay.snapshot(box.workspace)
+    run, before = box.first_run(), replay.snapshot(box.workspace)
 
     agent.call(start_workers)
     everyone = processes.tree(agent.process.pid)
@@ -120,7 +112,7 @@ def test_a_survivor_of_all_can_open_and_change_nothing(box):
         box.write(name, "text")
     # A grandchild, which no parent-death signal reaches.
     survivor = Agent(box.start(["sh", "-c", '"$@"; exit', "-", PYTHON, "-IBc", AGENT_LOOP]))
-    run, before = current_run(box), replay.snapshot(box.workspace)
+    run, before = box.first_run(), replay.snapshot(box.workspace)
     # While it still can, it loads the modules that it will need.
     survivor.call(lambda: (calls.write("last-words"), calls.libc("getpid")))
     at_death = replay.snapshot(box.workspace)
@@ -160,7 +152,7 @@ def test_a_full_disk_refuses_writes(box):
     box.wrapper = ["nsenter", f"--target={namespace.pid}", "--mount", "--wd"]
 
     agent = box.agent()
-    run = current_run(box)
+    run = box.first_run()
     agent.call(calls.write, "while-there-was-room")
     box.unconfined(f"cat /dev/zero >{box.state}/filler", status=1)
     agent.send(create_until_refused)
@@ -175,7 +167,7 @@ def test_a_file_size_limit_on_the_log_refuses_writes(box):
         resource.setrlimit(resource.RLIMIT_FSIZE, (512 << 10, 512 << 10))
 
     agent = box.agent(preexec_fn=limit)
-    run = current_run(box)
+    run = box.first_run()
     agent.send(create_until_refused)
     assert_refused(agent.process.finish(status=None), "EFBIG", "File too large")
     assert_all_recorded(box, {}, run)

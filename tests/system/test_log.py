@@ -133,6 +133,7 @@ def test_parallel_runs_share_a_new_store(box):
 
 def test_a_suspended_run_does_not_hold_up_another(box):
     with box.agent() as agent:
+        box.first_run()
         agent.call(calls.write, "first")
         remit = processes.remit_processes(agent.process)
         os.killpg(agent.process.pid, signal.SIGSTOP)

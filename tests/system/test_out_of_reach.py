@@ -119,9 +119,7 @@ def test_remits_processes(box):
 
 
 def test_a_process_outside_the_run(box):
-    # Its standard error is a file that the policy does not cover.
-    bystander = box.start("echo ready; exec cat 2>/dev/null", confined=False)
-    assert bystander.read_line() == "ready"
+    bystander = box.start(["cat"], confined=False)
     with box.agent(confined=False) as control:
         assert control.call(meddle, bystander.pid) >= {
             "kill",
@@ -131,9 +129,15 @@ def test_a_process_outside_the_run(box):
             "environ",
         }
     with generous(box) as agent:
-        assert agent.call(meddle, bystander.pid) - {"fd"} == set()
+        assert agent.call(meddle, bystander.pid) == set()
         assert agent.attempt(os.killpg, bystander.pid, signal.SIGCONT) == "EPERM"
         assert agent.call(trace, bystander.pid) != "ok"
+
+
+def test_a_refused_signal_is_recorded(box):
+    bystander = box.start(["cat"], confined=False)
+    with box.agent() as agent:
+        assert agent.attempt(os.kill, bystander.pid, signal.SIGCONT) == "EPERM"
     assert box.records(op="signal", verdict="deny")
 
 

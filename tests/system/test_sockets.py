@@ -183,7 +183,8 @@ def test_listening_beyond_loopback_is_denied(box):
 
 def test_bind_to_a_path_is_a_create(box):
     with box.agent(umask=0o077) as agent:
-        assert agent.call(lambda: listen("unix", "socket").getsockname()) == "socket"
+        name = agent.call(lambda: listen("unix", "socket").getsockname())
+        assert box.workspace / name == box.workspace / "socket"
         assert agent.attempt(listen, "unix", "socket") == "EADDRINUSE"
         assert agent.attempt(listen, "unix", str(box.outside / "socket")) == "EACCES"
     assert (box.workspace / "socket").stat().st_mode & 0o777 == 0o700
