@@ -3,3 +3,44 @@
 
 /* Links followed in one lookup; the kernel's own figure. */
 #define SYMLINKS_MAX 40
+
+/* Times that an open starts again because its name changed under it; then EAGAIN. */
+#define OPEN_RETRIES_MAX 64
+
+/* Bytes of an exec's arguments that are copied to be judged; the kernel's own ceiling. E2BIG. */
+#define EXEC_ARGUMENTS_MAX (6 << 20)
+
+/* Calls that block in the broker at once, such as FIFO opens and connects; then EAGAIN. */
+#define WAITS_MAX 1024
+
+/* How often a blocked call looks for a signal that should interrupt it. */
+#define WAIT_SIGNAL_CHECK_MS 20
+
+/* Bytes of one sendmsg: a stream gets a short count, a datagram EMSGSIZE. */
+#define SEND_BYTES_MAX (8 << 20)
+
+/* Control data of one sendmsg; then ENOBUFS. */
+#define SEND_CONTROL_MAX 16384
+
+/* A vetted file; a larger one is refused. */
+#define VET_BYTES_MAX (1 << 20)
+
+/* Vetted files being written at once; then EMFILE. */
+#define VET_STAGED_MAX 64
+
+/* Written files that await their digest before new calls wait for the hashing to catch up. */
+#define DIGESTS_PENDING_MAX 2048
+
+/* How often closed files are looked for, and how much of one is hashed before the next's turn. */
+#define DIGEST_SWEEP_MS 20
+#define DIGEST_SLICE_BYTES (8 << 20)
+
+/* A file that the run only moved, or has deleted again, is hashed up to this size. */
+#define DIGEST_INCIDENTAL_MAX (64 << 20)
+
+/* Between SIGTERM and SIGKILL for what the command leaves running. */
+#define LEFTOVER_GRACE_MS 500
+
+/* Lines of the closing summary; the log has the rest. */
+#define SUMMARY_FILES_MAX 5
+#define SUMMARY_DENIALS_MAX 50

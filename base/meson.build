@@ -1,6 +1,20 @@
 base_lib = static_library(
   'base',
-  files('array.c', 'buf.c', 'diag.c', 'io.c', 'path.c', 'state.c', 'text.c'),
+  files(
+    'array.c',
+    'buf.c',
+    'diag.c',
+    'io.c',
+    'object.c',
+    'path.c',
+    'proc.c',
+    'resolve.c',
+    'set.c',
+    'state.c',
+    'text.c',
+    'tree.c',
+  ),
   include_directories: root_include,
+  dependencies: sodium,
 )
-base = declare_dependency(link_with: base_lib, include_directories: root_include)
+base = declare_dependency(link_with: base_lib, include_directories: root_include, dependencies: sodium)

@@ -1,2 +1,45 @@
 subdir('git')
-enforce = declare_dependency(dependencies: [compiler, audit, enforce_git])
+
+enforce_dependencies = [compiler, audit, enforce_git, threads]
+enforce_lib = static_library(
+  'enforce',
+  files(
+    'broker/call.c',
+    'broker/dispatch.c',
+    'broker/lifetime.c',
+    'broker/record.c',
+    'broker/summary.c',
+    'broker/wait.c',
+    'calls/control.c',
+    'calls/ipc.c',
+    'calls/process.c',
+    'calls/self.c',
+    'family.c',
+    'files/attributes.c',
+    'files/devices.c',
+    'files/digests.c',
+    'files/entries.c',
+    'files/exec.c',
+    'files/inherited.c',
+    'files/judge.c',
+    'files/move.c',
+    'files/move_rights.c',
+    'files/open.c',
+    'files/own.c',
+    'files/vetting.c',
+    'files/written.c',
+    'kernel.c',
+    'landlock.c',
+    'launch.c',
+    'net/census.c',
+    'net/endpoint.c',
+    'net/route.c',
+    'net/send.c',
+    'net/socket.c',
+    'privilege.c',
+    'sandbox.c',
+    'supervisor.c',
+  ),
+  dependencies: enforce_dependencies,
+)
+enforce = declare_dependency(link_with: enforce_lib, dependencies: enforce_dependencies)

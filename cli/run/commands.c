@@ -1,5 +1,7 @@
-#include "cli/command.h"
+#include "cli/run/commands.h"
 
 const struct command run_commands[] = {
+    { "run", "Run a command inside a policy", command_run },
+    { "doctor", "Say what this machine can enforce", command_doctor },
     { 0 },
 };

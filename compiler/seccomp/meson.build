@@ -1,1 +1,1 @@
-seccomp_sources = files('syscalls.c')
+seccomp_sources = files('filter.c', 'syscalls.c')

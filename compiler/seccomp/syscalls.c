@@ -1,5 +1,6 @@
 #include "compiler/seccomp/syscalls.h"
 
+#include <assert.h>
 #include <seccomp.h>
 
 #include "base/array.h"
@@ -110,6 +111,7 @@ const struct syscall_entry syscall_table[] = {
 /* clang-format on */
 
 const size_t syscall_table_size = ARRAY_SIZE(syscall_table);
+static_assert(ARRAY_SIZE(syscall_table) <= SYSCALL_TABLE_CAPACITY, "raise the capacity");
 
 /* Newer than the oldest libseccomp that remit builds with; the same on every architecture. */
 #define NUMBER_OF_FCHMODAT2 452
@@ -125,4 +127,11 @@ enum syscall_class syscall_classify(const char *name)
         if (str_equal(syscall_table[i].name, name))
             return syscall_table[i].class;
     return syscall_number(name) == __NR_SCMP_ERROR ? SYSCALL_UNKNOWN : SYSCALL_NEVER;
+}
+
+char *syscall_name(int number)
+{
+    if (number == NUMBER_OF_FCHMODAT2)
+        return strdup("fchmodat2");
+    return number < 0 ? NULL : seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
 }

@@ -17,7 +17,13 @@ struct syscall_entry {
     bool judged; /* The verdict depends on the arguments. */
 };
 
+/* Of clone and unshare: inside a new namespace, paths and PIDs would mean something else. */
+#define NAMESPACE_FLAGS                                                                           \
+    (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
+     CLONE_NEWNET)
+
 /* The baseline and optional calls. */
+#define SYSCALL_TABLE_CAPACITY 384
 extern const struct syscall_entry syscall_table[];
 extern const size_t syscall_table_size;
 
@@ -25,3 +31,6 @@ enum syscall_class syscall_classify(const char *name);
 
 /* Negative if this architecture has no such call. */
 int syscall_number(const char *name);
+
+/* The caller owns the name; NULL if the number is unknown. */
+char *syscall_name(int number);

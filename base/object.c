@@ -1,0 +1,126 @@
+#include "base/object.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "base/text.h"
+
+#define STAT_FIELDS (STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID)
+
+void object_init(struct object *object)
+{
+    memset(object, 0, offsetof(struct object, path));
+    object->fd = -1;
+    object->path[0] = '\0';
+}
+
+void object_close(struct object *object)
+{
+    close_fd(&object->fd);
+}
+
+void entry_init(struct dir_entry *entry)
+{
+    entry->directory = -1;
+    entry->name[0] = '\0';
+    entry->trailing_slash = false;
+    object_init(&entry->object);
+}
+
+void entry_close(struct dir_entry *entry)
+{
+    close_fd(&entry->directory);
+    object_close(&entry->object);
+}
+
+int stat_fd(int fd, struct statx *ret)
+{
+    return or_errno(statx(fd, "", AT_EMPTY_PATH, STAT_FIELDS, ret));
+}
+
+int stat_name(int dir_fd, const char *name, struct statx *ret)
+{
+    return or_errno(statx(dir_fd, name, AT_SYMLINK_NOFOLLOW, STAT_FIELDS, ret));
+}
+
+bool stat_same_file(const struct statx *a, const struct statx *b)
+{
+    return a->stx_ino == b->stx_ino && a->stx_dev_major == b->stx_dev_major &&
+           a->stx_dev_minor == b->stx_dev_minor;
+}
+
+int open_without_links(int dir_fd, const char *path, int flags)
+{
+    struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+
+    return or_errno(syscall(SYS_openat2, dir_fd, path, &how, sizeof(how)));
+}
+
+bool fd_is_in_proc(int fd)
+{
+    struct statfs filesystem;
+
+    /* In doubt, say yes: /proc gets the stricter treatment. */
+    return fstatfs(fd, &filesystem) < 0 || filesystem.f_type == PROC_SUPER_MAGIC;
+}
+
+/* The kernel marks a lost name with a suffix, which a file may also really have. */
+static bool strip_deleted_mark(struct object *object)
+{
+    static const char mark[] = " (deleted)";
+    size_t size = strlen(object->path), mark_size = sizeof(mark) - 1;
+    struct statx named;
+
+    if (size <= mark_size || !str_equal(object->path + size - mark_size, mark))
+        return false;
+
+    cleanup_fd int fd = open_without_links(AT_FDCWD, object->path, O_PATH | O_NOFOLLOW);
+    if (fd >= 0 && stat_fd(fd, &named) == 0 && stat_same_file(&named, &object->stat))
+        return false;
+    object->path[size - mark_size] = '\0';
+    return true;
+}
+
+int object_adopt(struct object *object, const struct proc *proc, int fd, const char *known_path)
+{
+    close_fd(&object->fd);
+    object->fd = fd;
+    object->anonymous = object->unlinked = false;
+
+    int r = stat_fd(fd, &object->stat);
+    if (r < 0)
+        return r;
+    if (known_path) {
+        memmove(object->path, known_path, strlen(known_path) + 1);
+        return 0;
+    }
+
+    r = read_link_at(proc->own_fds, fd_name(fd).text, object->path);
+    if (r < 0)
+        return r;
+    object->unlinked = strip_deleted_mark(object);
+    object->anonymous =
+        object->path[0] != '/' || (object->unlinked && str_after(object->path, "/memfd:"));
+    return 0;
+}
+
+int entry_refresh(struct dir_entry *entry)
+{
+    int fd = openat(entry->directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+    object_close(&entry->object);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : negative_errno();
+    return object_adopt(&entry->object, NULL, fd, entry->object.path);
+}
+
+int check_no_writer(int fd)
+{
+    /* A read lease is refused while any descriptor or shared mapping can still write. */
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return negative_errno();
+    return or_errno(fcntl(fd, F_SETLEASE, F_UNLCK));
+}

@@ -1,0 +1,70 @@
+/* A file held by descriptor, with the name that it really has: what is judged, and then used. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/proc.h"
+
+struct object {
+    int fd; /* O_PATH; negative if nothing is there. */
+    struct statx stat;
+    bool anonymous; /* A pipe, socket or memory file: PATH is only the kernel's description. */
+    bool unlinked;  /* PATH is the name that it last had. */
+
+    /* If the lookup ended on /proc/PID/fd/N, whose descriptor that was; else zero. */
+    pid_t via_pid;
+    int via_fd;
+
+    char path[PATH_MAX];
+};
+
+/* A name in a directory, and whatever stands there. */
+struct dir_entry {
+    int directory; /* O_PATH */
+    char name[NAME_MAX + 1];
+    bool trailing_slash;
+    struct object object; /* Its path is set even if nothing is there. */
+};
+
+/* Declare with these, so that the cleanup is safe; paths are too long to zero on every call. */
+#define DECLARE_OBJECT(name)                  \
+    cleanup(object_close) struct object name; \
+    object_init(&(name))
+#define DECLARE_ENTRY(name)                     \
+    cleanup(entry_close) struct dir_entry name; \
+    entry_init(&(name))
+
+void object_init(struct object *object);
+void object_close(struct object *object);
+void entry_init(struct dir_entry *entry);
+void entry_close(struct dir_entry *entry);
+
+/* Takes FD, even on failure. KNOWN_PATH may be NULL: the kernel is then asked. */
+must_check int object_adopt(struct object *object, const struct proc *proc, int fd,
+                            const char *known_path);
+
+/* Looks again at what stands at the entry's name. Nothing there is no error. */
+must_check int entry_refresh(struct dir_entry *entry);
+
+must_check int stat_fd(int fd, struct statx *ret);
+must_check int stat_name(int dir_fd, const char *name, struct statx *ret);
+bool stat_same_file(const struct statx *a, const struct statx *b);
+
+/* Opens PATH only if no symbolic link is on the way. */
+must_check int open_without_links(int dir_fd, const char *path, int flags);
+
+bool fd_is_in_proc(int fd);
+
+static inline bool object_exists(const struct object *object)
+{
+    return object->fd >= 0;
+}
+
+/* TYPE is S_IFDIR or its like. */
+static inline bool object_is(const struct object *object, mode_t type)
+{
+    return object_exists(object) && (object->stat.stx_mode & S_IFMT) == type;
+}
+
+/* 0 if nothing can write the file any more, -EAGAIN if something can. FD must be read-only. */
+must_check int check_no_writer(int fd);

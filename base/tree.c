@@ -1,0 +1,115 @@
+#include "base/tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "base/text.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static DIR *open_directory(int parent, const char *name)
+{
+    cleanup_fd int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+    if (directory)
+        take_fd(&fd);
+    return directory;
+}
+
+/* NULL at the end, with errno zero. */
+static const char *next_name(DIR *directory)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry)
+            return NULL;
+        if (!str_equal(entry->d_name, ".") && !str_equal(entry->d_name, ".."))
+            return entry->d_name;
+    }
+}
+
+static int walk(int parent, const char *name, struct buf *path, const struct tree_visitor *visitor);
+
+static int visit(struct tree_item *item, struct buf *path, const struct tree_visitor *visitor)
+{
+    int r = stat_name(item->directory, item->name, &item->stat);
+
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    item->relative_path = buf_str(path);
+    r = visitor->enter ? visitor->enter(item, visitor->context) : 0;
+    if (r < 0 || !S_ISDIR(item->stat.stx_mode))
+        return r;
+    r = walk(item->directory, item->name, path, visitor);
+    item->relative_path = buf_str(path);
+    return r < 0 || !visitor->leave ? r : visitor->leave(item, visitor->context);
+}
+
+static int walk(int parent, const char *name, struct buf *path, const struct tree_visitor *visitor)
+{
+    size_t size = path->size;
+
+    /* This also bounds the recursion. */
+    if (size >= PATH_MAX)
+        return -ENAMETOOLONG;
+    cleanup(closedirp) DIR *directory = open_directory(parent, name);
+    if (!directory)
+        return negative_errno();
+
+    struct tree_item item = { .directory = dirfd(directory) };
+    while ((item.name = next_name(directory))) {
+        if (size > 0)
+            buf_add_char(path, '/');
+        buf_add_str(path, item.name);
+        int r = path->failed ? -ENOMEM : visit(&item, path, visitor);
+        if (r < 0)
+            return r;
+        buf_truncate(path, size);
+    }
+    return -errno;
+}
+
+int tree_walk(int top, const struct tree_visitor *visitor)
+{
+    cleanup_buf struct buf path = { 0 };
+
+    return walk(top, ".", &path, visitor);
+}
+
+static int remove_or_unlock(const struct tree_item *item, void *context)
+{
+    (void)context;
+    if (!S_ISDIR(item->stat.stx_mode))
+        return or_errno(unlinkat(item->directory, item->name, 0));
+    if ((item->stat.stx_mode & S_IRWXU) == S_IRWXU)
+        return 0;
+    return or_errno(fchmodat(item->directory, item->name, S_IRWXU, AT_SYMLINK_NOFOLLOW));
+}
+
+static int remove_directory(const struct tree_item *item, void *context)
+{
+    (void)context;
+    return or_errno(unlinkat(item->directory, item->name, AT_REMOVEDIR));
+}
+
+int tree_remove(const char *path)
+{
+    static const struct tree_visitor remover = { remove_or_unlock, remove_directory, NULL };
+    cleanup_fd int top = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+    if (top < 0)
+        return top == -ENOENT ? 0 : top;
+    int r = or_errno(chmod(fd_path(top).text, S_IRWXU));
+    if (r == 0)
+        r = tree_walk(top, &remover);
+    return r < 0 ? r : or_errno(rmdir(path));
+}
+
+bool directory_has_entries(int directory)
+{
+    cleanup(closedirp) DIR *stream = open_directory(directory, ".");
+
+    return stream && next_name(stream);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "cli/command.h"
+
+int command_run(int argc, char **argv, struct diag *diag);
+int command_doctor(int argc, char **argv, struct diag *diag);

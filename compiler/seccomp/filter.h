@@ -1,0 +1,19 @@
+/*
+ * The agent's seccomp program. It lets through only what is safe whatever the arguments point at,
+ * and hands every other call to the broker, which refuses those that it does not know.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+#include "compiler/seccomp/syscalls.h"
+
+struct filter_spec {
+    /* For each entry of syscall_table, whether the run may make that call at all. */
+    bool permitted[SYSCALL_TABLE_CAPACITY];
+    bool signals_scoped; /* Landlock keeps signals inside the run, so the broker need not. */
+};
+
+/* Appends the program, as struct sock_filter, to OUT. */
+must_check int filter_build(const struct filter_spec *spec, struct buf *out);

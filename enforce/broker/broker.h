@@ -1,0 +1,44 @@
+/* What the broker knows of its run. */
+#pragma once
+
+#include <pthread.h>
+
+#include "audit/spool.h"
+#include "base/proc.h"
+#include "base/set.h"
+#include "compiler/policy.h"
+
+struct broker {
+    const struct policy *policy;
+    struct spool *spool;
+    struct proc proc;
+    int listener;   /* Where seccomp hands the agent's calls over. */
+    dev_t terminal; /* The controlling terminal that the run began with. */
+
+    /*
+     * Held while a call is judged and carried out. All of the run's changes come through here, so
+     * the agent can alter nothing between a verdict and its effect. Guards everything below.
+     */
+    pthread_mutex_t lock;
+
+    struct set own;     /* Files, sockets and System V objects that the run made. */
+    struct set written; /* The present names of the files that it wrote. */
+    void *hard_links;   /* The names that it gave to files that have several. */
+    struct digests *digests;
+    struct staged *staged;
+    struct summary *summary;
+    unsigned waits;
+    int log_error; /* Why a record could not be stored, once the user has been told. */
+};
+
+static inline pthread_mutex_t *mutex_take(pthread_mutex_t *mutex)
+{
+    pthread_mutex_lock(mutex);
+    return mutex;
+}
+
+DEFINE_CLEANUP(pthread_mutex_t *, pthread_mutex_unlock)
+
+#define LOCK_SCOPE(broker)                                                          \
+    __attribute__((unused)) cleanup(pthread_mutex_unlockp) pthread_mutex_t *held_ = \
+        mutex_take(&(broker)->lock)

@@ -1,0 +1,156 @@
+#include "enforce/broker/call.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+/* The smallest page size: a read that stays inside one cannot fail halfway. */
+#define PAGE_BYTES 4096
+#define USUAL_PATH_BYTES 256
+
+bool call_is_waiting(const struct call *call)
+{
+    return ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
+}
+
+pid_t call_pid(struct call *call)
+{
+    if (call->pid == 0) {
+        int pid = proc_thread_group(&call->broker->proc, call->tid);
+
+        call->pid = pid > 0 ? pid : call->tid;
+    }
+    return call->pid;
+}
+
+static int transfer_result(ssize_t done, size_t size)
+{
+    if (done < 0)
+        return errno == EPERM ? -EACCES : negative_errno();
+    return (size_t)done == size ? 0 : -EFAULT;
+}
+
+int call_read(const struct call *call, uint64_t address, void *ret, size_t size)
+{
+    struct iovec local = { ret, size }, remote = { (void *)(uintptr_t)address, size };
+
+    return transfer_result(process_vm_readv(call->tid, &local, 1, &remote, 1, 0), size);
+}
+
+int call_write(const struct call *call, uint64_t address, const void *bytes, size_t size)
+{
+    struct iovec local = { (void *)bytes, size }, remote = { (void *)(uintptr_t)address, size };
+
+    if (!call_is_waiting(call))
+        return -ESRCH;
+    return transfer_result(process_vm_writev(call->tid, &local, 1, &remote, 1, 0), size);
+}
+
+int call_read_string(const struct call *call, uint64_t address, char *ret, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        size_t chunk = PAGE_BYTES - (address + done) % PAGE_BYTES;
+
+        if (done == 0 && chunk > USUAL_PATH_BYTES)
+            chunk = USUAL_PATH_BYTES;
+        if (chunk > size - done)
+            chunk = size - done;
+        int r = call_read(call, address + done, ret + done, chunk);
+        if (r < 0)
+            return r;
+
+        const char *end = memchr(ret + done, '\0', chunk);
+        if (end)
+            return (int)(end - ret);
+        done += chunk;
+    }
+    return -ENAMETOOLONG;
+}
+
+int call_object(const struct call *call, int dir_fd, uint64_t address, int at_flags,
+                struct object *ret)
+{
+    char path[PATH_MAX];
+    struct lookup lookup = call_lookup(call, dir_fd, path);
+    int r = call_read_string(call, address, path, sizeof(path));
+
+    lookup.follow = !(at_flags & AT_SYMLINK_NOFOLLOW);
+    lookup.empty_is_fd = at_flags & AT_EMPTY_PATH;
+    return r < 0 ? r : resolve_object(&lookup, ret);
+}
+
+int call_entry(const struct call *call, int dir_fd, uint64_t address, struct dir_entry *ret)
+{
+    char path[PATH_MAX];
+    struct lookup lookup = call_lookup(call, dir_fd, path);
+    int r = call_read_string(call, address, path, sizeof(path));
+
+    return r < 0 ? r : resolve_entry(&lookup, ret);
+}
+
+int call_descriptor_object(const struct call *call, int fd, struct object *ret)
+{
+    struct lookup lookup = call_lookup(call, fd, "");
+
+    lookup.empty_is_fd = true;
+    return fd < 0 ? -EBADF : resolve_object(&lookup, ret);
+}
+
+int call_take_descriptor(struct call *call, int fd)
+{
+    /* PIDFD_THREAD, from Linux 6.9, also serves a thread whose leader has exited. */
+    cleanup_fd int process = (int)syscall(SYS_pidfd_open, call->tid, O_EXCL);
+
+    if (process < 0)
+        process = (int)syscall(SYS_pidfd_open, call_pid(call), 0);
+    if (process < 0)
+        return negative_errno();
+    if (!call_is_waiting(call))
+        return -ESRCH;
+    return or_errno(syscall(SYS_pidfd_getfd, process, fd, 0));
+}
+
+int call_adopt_umask(const struct call *call)
+{
+    uint64_t mask = 0;
+    int r = proc_number(&call->broker->proc, call->tid, "status", "Umask", 8, &mask);
+
+    if (r == 0)
+        umask((mode_t)mask);
+    return r;
+}
+
+void call_answer(const struct call *call, int result)
+{
+    struct seccomp_notif_resp response = { .id = call->id };
+
+    if (result == CALL_ANSWERED)
+        return;
+    if (result == CALL_CONTINUE)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (result < 0)
+        response.error = result;
+    else
+        response.val = result;
+
+    /* Any other failure means that the caller is dead. */
+    while (ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 && errno == EINTR)
+        continue;
+}
+
+int call_answer_fd(const struct call *call, int fd, int open_flags)
+{
+    struct seccomp_notif_addfd injection = {
+        .id = call->id,
+        .flags = SECCOMP_ADDFD_FLAG_SEND,
+        .srcfd = (unsigned)fd,
+        .newfd_flags = (unsigned)open_flags & O_CLOEXEC,
+    };
+
+    if (ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &injection) < 0)
+        return negative_errno();
+    return CALL_ANSWERED;
+}

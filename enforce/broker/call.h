@@ -1,0 +1,72 @@
+/* One system call that seccomp has handed over: reading its arguments, and answering it. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/resolve.h"
+#include "enforce/broker/broker.h"
+
+struct call {
+    struct broker *broker;
+    uint64_t id;
+    pid_t tid;
+    pid_t pid; /* Zero until call_pid has looked. */
+    int number;
+    uint64_t args[6];
+};
+
+/* A handler returns the call's result, a negative errno, or one of these. */
+#define CALL_CONTINUE INT_MIN /* Let the kernel go on: only if registers alone made it safe. */
+#define CALL_ANSWERED (INT_MIN + 1) /* It has been answered, or will be by another thread. */
+
+struct handler {
+    const char *name; /* NULL ends a table. */
+    int (*handle)(struct call *call);
+};
+
+/* The kernel ignores the upper half of an int argument, so judging must too. */
+static inline int call_int(const struct call *call, int index)
+{
+    return (int)call->args[index];
+}
+
+/* False once the caller has died: whatever was read through its PID may be a stranger's. */
+bool call_is_waiting(const struct call *call);
+
+pid_t call_pid(struct call *call);
+
+/* Each copies once; the agent's memory is never consulted twice for one argument. -EFAULT. */
+must_check int call_read(const struct call *call, uint64_t address, void *ret, size_t size);
+must_check int call_write(const struct call *call, uint64_t address, const void *bytes,
+                          size_t size);
+
+/* The string's length, or -ENAMETOOLONG if it does not fit. */
+must_check int call_read_string(const struct call *call, uint64_t address, char *ret, size_t size);
+
+/* Resolve the path at ADDRESS. Of AT_FLAGS, AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH count. */
+must_check int call_object(const struct call *call, int dir_fd, uint64_t address, int at_flags,
+                           struct object *ret);
+must_check int call_entry(const struct call *call, int dir_fd, uint64_t address,
+                          struct dir_entry *ret);
+must_check int call_descriptor_object(const struct call *call, int fd, struct object *ret);
+
+static inline struct lookup call_lookup(const struct call *call, int dir_fd, const char *path)
+{
+    return (struct lookup){
+        .proc = &call->broker->proc,
+        .tid = call->tid,
+        .dir_fd = dir_fd,
+        .path = path,
+    };
+}
+
+/* A copy of the caller's descriptor FD, which the broker then owns. */
+must_check int call_take_descriptor(struct call *call, int fd);
+
+/* Makes the caller's umask the broker's, so that default ACLs apply as they would. */
+must_check int call_adopt_umask(const struct call *call);
+
+void call_answer(const struct call *call, int result);
+
+/* Answers with a copy of FD. Returns CALL_ANSWERED, or an error to answer with instead. */
+must_check int call_answer_fd(const struct call *call, int fd, int open_flags);

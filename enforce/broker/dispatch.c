@@ -1,0 +1,109 @@
+#include "enforce/broker/dispatch.h"
+
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "compiler/seccomp/syscalls.h"
+#include "enforce/broker/handlers.h"
+#include "enforce/broker/record.h"
+#include "enforce/broker/wait.h"
+#include "enforce/files/digests.h"
+#include "enforce/files/vetting.h"
+#include "enforce/sandbox.h"
+
+/* Linux 6.6: hand the processor straight from the caller to the broker, and back. */
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+#define SYSCALL_NUMBERS 1024
+
+static const struct handler *const tables[] = {
+    open_handlers, entry_handlers,   move_handlers,    attribute_handlers,
+    exec_handlers, control_handlers, process_handlers, self_handlers,
+    ipc_handlers,  socket_handlers,  send_handlers,
+};
+
+static int (*routes[SYSCALL_NUMBERS])(struct call *call);
+
+/* Programs try these to learn what the kernel has, and do without; a record would be noise. */
+static bool is_feature_probe(const char *name)
+{
+    return str_equal(name, "io_uring_setup") || str_equal(name, "landlock_create_ruleset");
+}
+
+static int refuse(struct call *call)
+{
+    cleanup_free char *name = syscall_name(call->number);
+    struct audit_event event = { .op = "syscall", .path = name };
+    struct rule rule;
+
+    if (!name)
+        return -ENOSYS;
+    if (policy_syscall_stance(call->broker->policy, name, &rule) == SYSCALL_DENIED)
+        return record_denial(call, event, rule);
+    if (syscall_classify(name) == SYSCALL_OPTIONAL)
+        return record_denial(call, event, DEFAULT_DENY_RULE);
+    if (!is_feature_probe(name))
+        record_denial(call, event, BUILT_IN_RULE("remit cannot judge what this call does."));
+    return -ENOSYS;
+}
+
+static void fill_routes(const struct policy *policy)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        for (const struct handler *handler = tables[i]; handler->name; handler++) {
+            int number = syscall_number(handler->name);
+
+            if (number >= 0 && number < SYSCALL_NUMBERS &&
+                sandbox_permits_syscall(policy, handler->name, SYSCALL_BASELINE))
+                routes[number] = handler->handle;
+        }
+}
+
+static void handle(struct call *call)
+{
+    bool routed = call->number >= 0 && call->number < SYSCALL_NUMBERS && routes[call->number];
+
+    LOCK_SCOPE(call->broker);
+    digests_wait_for_room(call->broker);
+    vetting_settle(call->broker);
+    call_answer(call, routed ? routes[call->number](call) : refuse(call));
+}
+
+static void *serve(void *argument)
+{
+    struct broker *broker = argument;
+
+    for (;;) {
+        struct seccomp_notif notice = { 0 };
+
+        if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0) {
+            struct call call = {
+                .broker = broker,
+                .id = notice.id,
+                .tid = (pid_t)notice.pid,
+                .number = notice.data.nr,
+            };
+
+            memcpy(call.args, notice.data.args, sizeof(call.args));
+            handle(&call);
+        } else if (errno != ENOENT && errno != EINTR) {
+            abort(); /* The supervisor ends the run; to stay would leave the agent hanging. */
+        } else if (sandbox_is_empty(broker->listener)) {
+            return NULL;
+        }
+    }
+}
+
+int dispatch_start(struct broker *broker)
+{
+    fill_routes(broker->policy);
+
+    /* Only a matter of speed, so an older kernel's refusal is no error. */
+    ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    return thread_start(serve, broker, NULL);
+}

@@ -1,0 +1,16 @@
+/* Everything that the agent may ask of the broker. A call that is in no table is refused. */
+#pragma once
+
+#include "enforce/broker/call.h"
+
+extern const struct handler open_handlers[];
+extern const struct handler entry_handlers[];
+extern const struct handler move_handlers[];
+extern const struct handler attribute_handlers[];
+extern const struct handler exec_handlers[];
+extern const struct handler control_handlers[];
+extern const struct handler process_handlers[];
+extern const struct handler self_handlers[];
+extern const struct handler ipc_handlers[];
+extern const struct handler socket_handlers[];
+extern const struct handler send_handlers[];

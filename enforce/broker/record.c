@@ -1,0 +1,93 @@
+#include "enforce/broker/record.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "enforce/broker/summary.h"
+
+static void read_exe(const struct call *call, char ret[PATH_MAX])
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), "%d/exe", call->tid);
+    if (read_link_at(call->broker->proc.root, name, ret) < 0)
+        ret[0] = '\0';
+}
+
+int actor_from_call(struct call *call, struct actor *ret)
+{
+    char exe[PATH_MAX];
+
+    read_exe(call, exe);
+    *ret = (struct actor){ .pid = call_pid(call), .exe = strdup(exe) };
+    return ret->exe ? 0 : -ENOMEM;
+}
+
+void actor_free(struct actor *actor)
+{
+    free(take_ptr(&actor->exe));
+}
+
+int record_event(struct broker *broker, const struct audit_event *event)
+{
+    int r = spool_append(broker->spool, event);
+
+    if (r < 0 && r != broker->log_error) {
+        struct diag diag = { 0 };
+
+        diag_add_error(&diag, r, "refusing changes, because the audit log cannot be written");
+        diag_flush(&diag);
+        broker->log_error = r;
+    }
+    return r;
+}
+
+int record_intent(struct call *call, struct audit_event event)
+{
+    char exe[PATH_MAX];
+
+    read_exe(call, exe);
+    event.verdict = "allow";
+    event.pid = call_pid(call);
+    event.exe = exe;
+    return call_is_waiting(call) ? record_event(call->broker, &event) : -ESRCH;
+}
+
+int record_outcome(struct call *call, struct audit_event event, int result)
+{
+    char detail[128], exe[PATH_MAX];
+
+    if (result >= 0)
+        return result;
+    read_exe(call, exe);
+    snprintf(detail, sizeof(detail), "%s: %s", event.op, strerror(-result));
+    event.op = "failed";
+    event.verdict = "allow";
+    event.pid = call_pid(call);
+    event.exe = exe;
+    event.detail = detail;
+    record_event(call->broker, &event);
+    return result;
+}
+
+int record_actor_denial(struct broker *broker, const struct actor *actor, struct audit_event event,
+                        struct rule rule)
+{
+    event.verdict = "deny";
+    event.pid = actor->pid;
+    event.exe = actor->exe;
+    event.rule = rule.name;
+    event.because = rule.because;
+    record_event(broker, &event);
+    summary_add_denial(broker->summary, &event, rule);
+    return -EACCES;
+}
+
+int record_denial(struct call *call, struct audit_event event, struct rule rule)
+{
+    char exe[PATH_MAX];
+    struct actor actor = { .pid = call_pid(call), .exe = exe };
+
+    read_exe(call, exe);
+    return record_actor_denial(call->broker, &actor, event, rule);
+}

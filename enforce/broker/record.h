@@ -1,0 +1,30 @@
+/* The broker's entries in the log. Call with the broker's lock held. */
+#pragma once
+
+#include "enforce/broker/call.h"
+
+/* What the engine refuses whatever the policy says. */
+#define BUILT_IN_RULE(reason) ((struct rule){ .name = "built-in", .because = (reason) })
+#define DEFAULT_DENY_RULE ((struct rule){ .name = "default-deny" })
+
+/* The process behind a call, kept for records that are written after it has gone. */
+struct actor {
+    pid_t pid;
+    char *exe;
+};
+must_check int actor_from_call(struct call *call, struct actor *ret);
+void actor_free(struct actor *actor);
+
+/* Appends EVENT as it is, and tells the user if the log has stopped taking records. */
+int record_event(struct broker *broker, const struct audit_event *event);
+
+/* Records what CALL is about to do. Unless this returns 0, the effect must not happen. */
+must_check int record_intent(struct call *call, struct audit_event event);
+
+/* Returns RESULT, first noting in the log if it says that the intended effect did not happen. */
+int record_outcome(struct call *call, struct audit_event event, int result);
+
+/* Both return -EACCES. */
+int record_denial(struct call *call, struct audit_event event, struct rule rule);
+int record_actor_denial(struct broker *broker, const struct actor *actor, struct audit_event event,
+                        struct rule rule);

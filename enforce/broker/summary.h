@@ -1,0 +1,19 @@
+/* The few lines that the user sees when a run ends. */
+#pragma once
+
+#include "audit/record.h"
+#include "compiler/policy.h"
+
+struct summary;
+
+/* Both paths must outlive it. Files under TMPDIR go with the run, and are not counted. */
+must_check int summary_new(const char *workspace, const char *tmpdir, struct summary **ret);
+void summary_free(struct summary *summary);
+
+/* PATH has begun, or ceased, to name a file that the run wrote. */
+void summary_add_file(struct summary *summary, const char *path);
+void summary_remove_file(struct summary *summary, const char *path);
+
+void summary_add_denial(struct summary *summary, const struct audit_event *event, struct rule rule);
+
+void summary_describe(const struct summary *summary, const char *run_id, struct diag *diag);

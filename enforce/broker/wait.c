@@ -1,0 +1,139 @@
+#include "enforce/broker/wait.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/bounds.h"
+#include "base/clock.h"
+
+#define INTERRUPT_SIGNAL SIGRTMIN
+#define THREAD_STACK_BYTES (2 << 20)
+
+/* The kernel's own "restart this call after the handler, if SA_RESTART says so". */
+#define ERESTARTSYS 512
+
+struct wait {
+    struct call call;
+    const struct wait_steps *steps;
+    void *context;
+    atomic_bool abandoned;
+    int result;
+};
+
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+int waits_prepare(void)
+{
+    struct sigaction action = { .sa_handler = ignore_signal };
+
+    return or_errno(sigaction(INTERRUPT_SIGNAL, &action, NULL));
+}
+
+int thread_start(void *(*run)(void *), void *argument, pthread_t *ret)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes,
+                                ret ? PTHREAD_CREATE_JOINABLE : PTHREAD_CREATE_DETACHED);
+    int error = pthread_create(ret ? ret : &thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+static void *block(void *argument)
+{
+    struct wait *wait = argument;
+    sigset_t interrupt;
+
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, INTERRUPT_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+    do
+        wait->result = wait->steps->block(wait->context);
+    while (wait->result == -EINTR && !wait->abandoned);
+    return NULL;
+}
+
+/*
+ * A call that the broker has received ignores signals, which is right until it blocks. Returns the
+ * error that would have ended it unconfined, or 0. SHARED holds what was pending last time.
+ */
+static int interruption(struct call *call, uint64_t *shared)
+{
+    char status[PROC_TEXT_SIZE];
+    uint64_t own = 0, pending = 0, blocked = 0, threads = 0;
+
+    if (!call_is_waiting(call))
+        return -ESRCH;
+    if (proc_read(&call->broker->proc, call->tid, "status", status) < 0 ||
+        proc_parse_number(status, "SigPnd", 16, &own) < 0 ||
+        proc_parse_number(status, "ShdPnd", 16, &pending) < 0 ||
+        proc_parse_number(status, "SigBlk", 16, &blocked) < 0 ||
+        proc_parse_number(status, "Threads", 10, &threads) < 0)
+        return 0;
+
+    pending &= ~blocked;
+    if ((own & ~blocked) || (pending && threads == 1))
+        return -ERESTARTSYS;
+
+    /* A signal that no other thread has taken is probably this one's; only EINTR is safe if not. */
+    bool stuck = pending & *shared;
+    *shared = pending;
+    return stuck ? -EINTR : 0;
+}
+
+static int mind_blocker(struct wait *wait, pthread_t blocker)
+{
+    uint64_t shared = 0;
+    int error = 0;
+
+    for (;;) {
+        struct timespec deadline = timespec_from_ms(monotonic_ms() + WAIT_SIGNAL_CHECK_MS);
+
+        if (pthread_clockjoin_np(blocker, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+            return wait->result == -EINTR ? error : wait->result;
+        if (error == 0)
+            error = interruption(&wait->call, &shared);
+        if (error < 0) {
+            wait->abandoned = true;
+            pthread_kill(blocker, INTERRUPT_SIGNAL);
+        }
+    }
+}
+
+static void *mind(void *argument)
+{
+    cleanup_free struct wait *wait = argument;
+    pthread_t blocker;
+    int r = thread_start(block, wait, &blocker);
+
+    if (r == 0)
+        r = mind_blocker(wait, blocker);
+
+    LOCK_SCOPE(wait->call.broker);
+    call_answer(&wait->call, wait->steps->finish(&wait->call, r, wait->context));
+    wait->call.broker->waits--;
+    return NULL;
+}
+
+int wait_aside(struct call *call, const struct wait_steps *steps, void *context)
+{
+    cleanup_free struct wait *wait = calloc(1, sizeof(*wait));
+
+    if (!wait)
+        return steps->finish(call, -ENOMEM, context);
+    wait->call = *call;
+    wait->steps = steps;
+    wait->context = context;
+    if (call->broker->waits >= WAITS_MAX || thread_start(mind, wait, NULL) < 0)
+        return steps->finish(call, -EAGAIN, context);
+    wait = NULL;
+    call->broker->waits++;
+    return CALL_ANSWERED;
+}

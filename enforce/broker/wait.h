@@ -1,0 +1,23 @@
+/* Calls that may block, carried out aside so that the rest of the run goes on. */
+#pragma once
+
+#include "enforce/broker/call.h"
+
+struct wait_steps {
+    /* Blocks, without the lock. Returns -EINTR if interrupted, and may then be called again. */
+    int (*block)(void *context);
+
+    /*
+     * With the lock: turns what BLOCK returned, or the error of an interruption, into a handler's
+     * result, and releases CONTEXT. Always called, once.
+     */
+    int (*finish)(struct call *call, int result, void *context);
+};
+
+must_check int waits_prepare(void);
+
+/* Returns a handler's result. */
+must_check int wait_aside(struct call *call, const struct wait_steps *steps, void *context);
+
+/* Starts a thread with a small stack. With a NULL RET it is detached. */
+must_check int thread_start(void *(*run)(void *), void *argument, pthread_t *ret);

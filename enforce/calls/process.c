@@ -1,0 +1,144 @@
+#include "enforce/calls/process.h"
+
+#include <linux/ioprio.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "enforce/broker/handlers.h"
+#include "enforce/family.h"
+
+int process_require_inside(struct call *call, const char *op, pid_t target)
+{
+    char name[32];
+
+    if (target == INT_MIN)
+        return -ESRCH;
+
+    /* Nothing outside joins a group that a process of the run leads. */
+    pid_t pid = target < 0 ? -target : target;
+    if (family_contains(&call->broker->proc, pid))
+        return 0;
+    if (kill(target, 0) < 0 && errno == ESRCH)
+        return -ESRCH;
+    snprintf(name, sizeof(name), "%s %d", target < 0 ? "group" : "process", pid);
+    record_denial(call, (struct audit_event){ .op = op, .path = name },
+                  BUILT_IN_RULE("That process is outside the run."));
+    return -EPERM;
+}
+
+static int continue_if_inside(struct call *call, const char *op, pid_t pid)
+{
+    int r = pid > 0 ? process_require_inside(call, op, pid) : 0;
+
+    return r < 0 ? r : CALL_CONTINUE;
+}
+
+/* Signals come here only before Linux 6.12, from which Landlock keeps them inside. */
+
+struct broadcast {
+    const struct proc *proc;
+    pid_t group; /* Zero: every process but the sender. */
+    pid_t sender;
+    int signal;
+    bool sender_included;
+    int result;
+};
+
+static void signal_member(pid_t pid, void *context)
+{
+    struct broadcast *broadcast = context;
+    struct proc_status status;
+
+    if (broadcast->group &&
+        (proc_status(broadcast->proc, pid, &status) < 0 || status.group != broadcast->group))
+        return;
+    if (pid == broadcast->sender)
+        broadcast->sender_included = broadcast->group != 0;
+    else if (broadcast->result != 0)
+        broadcast->result = or_errno(kill(pid, broadcast->signal));
+    else
+        kill(pid, broadcast->signal);
+}
+
+/* The run's first group also holds the supervisor and the rest of the user's pipeline. */
+static int sys_kill(struct call *call)
+{
+    pid_t target = call_int(call, 0);
+    struct broadcast broadcast = {
+        .proc = &call->broker->proc,
+        .sender = call_pid(call),
+        .signal = call_int(call, 1),
+        .result = -ESRCH,
+    };
+
+    if (target > 0 || target == INT_MIN)
+        return continue_if_inside(call, "signal", target);
+    broadcast.group = target == 0 ? getpgid(call->tid) : target == -1 ? 0 : -target;
+    if (broadcast.group < 0 || !call_is_waiting(call))
+        return -ESRCH;
+    family_visit(broadcast.proc, 0, signal_member, &broadcast);
+
+    /* Last, or its death could hide its children from the visit. */
+    return broadcast.sender_included ? or_errno(kill(broadcast.sender, broadcast.signal))
+                                     : broadcast.result;
+}
+
+static int signal_one(struct call *call)
+{
+    return continue_if_inside(call, "signal", call_int(call, 0));
+}
+
+/* The descriptor could be swapped, so the broker sends the signal itself. */
+static int sys_pidfd_send_signal(struct call *call)
+{
+    char name[32];
+    uint64_t pid = 0;
+
+    if (call->args[2] || call_int(call, 3))
+        return -EINVAL;
+    snprintf(name, sizeof(name), "fdinfo/%d", call_int(call, 0));
+    if (proc_number(&call->broker->proc, call->tid, name, "Pid", 10, &pid) < 0)
+        return -EBADF;
+    int r = (pid_t)pid > 0 ? process_require_inside(call, "signal", (pid_t)pid) : -ESRCH;
+    return r < 0 ? r : or_errno(kill((pid_t)pid, call_int(call, 1)));
+}
+
+static int adjust_one(struct call *call)
+{
+    return continue_if_inside(call, "syscall", call_int(call, 0));
+}
+
+static int adjust_selected(struct call *call, int one_process)
+{
+    if (call_int(call, 0) != one_process)
+        return -EPERM;
+    return continue_if_inside(call, "syscall", call_int(call, 1));
+}
+
+static int sys_setpriority(struct call *call)
+{
+    return adjust_selected(call, PRIO_PROCESS);
+}
+
+static int sys_ioprio_set(struct call *call)
+{
+    return adjust_selected(call, IOPRIO_WHO_PROCESS);
+}
+
+const struct handler process_handlers[] = {
+    { "kill", sys_kill },
+    { "tkill", signal_one },
+    { "tgkill", signal_one },
+    { "rt_sigqueueinfo", signal_one },
+    { "rt_tgsigqueueinfo", signal_one },
+    { "pidfd_send_signal", sys_pidfd_send_signal },
+    { "prlimit64", adjust_one },
+    { "sched_setaffinity", adjust_one },
+    { "sched_setattr", adjust_one },
+    { "sched_setparam", adjust_one },
+    { "sched_setscheduler", adjust_one },
+    { "setpriority", sys_setpriority },
+    { "ioprio_set", sys_ioprio_set },
+    { 0 },
+};

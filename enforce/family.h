@@ -1,0 +1,18 @@
+/* The calling process's descendants. It must be a subreaper, so that none can leave. */
+#pragma once
+
+#include "base/array.h"
+#include "base/proc.h"
+
+/* PID may be a thread's. The calling process is not its own descendant. */
+bool family_contains(const struct proc *proc, pid_t pid);
+
+/* Calls VISIT for each descendant, parents first. SPARED, unless zero, is skipped with its own. */
+typedef void family_visitor(pid_t pid, void *context);
+void family_visit(const struct proc *proc, pid_t spared, family_visitor *visit, void *context);
+
+/* Returns how many processes were signalled. */
+unsigned family_signal(const struct proc *proc, pid_t spared, int signal);
+
+/* Kills and reaps until no descendant but SPARED is left. */
+void family_kill(const struct proc *proc, pid_t spared);

@@ -1,0 +1,407 @@
+#include "enforce/files/digests.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <sys/queue.h>
+
+#include <sodium.h>
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "enforce/broker/wait.h"
+
+/* A file that is written over and over is hashed less often the larger it is. */
+#define QUIET_BYTES_PER_MS (16 << 10)
+
+#define UNREADABLE "not hashed: it cannot be read"
+
+struct pending {
+    char *path; /* First, so that a pointer to a path serves as a key. */
+    TAILQ_ENTRY(pending) link;
+    struct actor actor;
+    struct statx file;
+    int fd;          /* Read-only; negative if the file is to be opened in its turn. */
+    int64_t due_ms;  /* Not before. */
+    uint64_t writes; /* Goes up when the file is opened again, which spoils a hash under way. */
+    bool deleted;
+    bool dropped;
+    bool parked;
+
+    /* The hashing thread's alone. */
+    uint64_t hashed_writes;
+    uint64_t hashed_bytes;
+    crypto_hash_sha256_state hash;
+};
+
+TAILQ_HEAD(pending_list, pending);
+
+struct digests {
+    struct pending_list queue;
+    struct pending_list parked; /* No lease can be had on these, so they wait for the end. */
+    void *by_path;              /* All that still have their name. */
+    size_t queued;
+    size_t busy; /* Of those, how many the last sweep could not finish. */
+    bool finishing;
+    bool abandoned;
+    pthread_cond_t work;
+    pthread_cond_t swept;
+};
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static struct pending *find(struct digests *digests, const char *path)
+{
+    struct pending **found = tfind(&path, &digests->by_path, compare_paths);
+
+    return found ? *found : NULL;
+}
+
+static void pending_free(struct pending *pending)
+{
+    close_fd(&pending->fd);
+    actor_free(&pending->actor);
+    free(pending->path);
+    free(pending);
+}
+DEFINE_CLEANUP(struct pending *, pending_free)
+
+static struct pending *unname(struct digests *digests, const char *path)
+{
+    struct pending *pending = find(digests, path);
+
+    if (pending)
+        tdelete(pending, &digests->by_path, compare_paths);
+    return pending;
+}
+
+void digests_drop(struct broker *broker, const char *path)
+{
+    struct pending *pending = unname(broker->digests, path);
+
+    if (pending)
+        pending->dropped = true;
+}
+
+/* An owner may write a file that it cannot read, such as one just made with mode 0. */
+static int open_to_read(const struct proc *proc, int fd, const struct statx *file)
+{
+    bool owner = file->stx_uid == geteuid();
+    int flags = O_RDONLY | (owner ? O_NOATIME : 0);
+    mode_t mode = file->stx_mode & ALLPERMS;
+    int reader = proc_reopen(proc, fd, flags);
+
+    if (reader != -EACCES || !owner || (mode & S_IRUSR) ||
+        chmod(fd_path(fd).text, mode | S_IRUSR) < 0)
+        return reader;
+    reader = proc_reopen(proc, fd, flags);
+    chmod(fd_path(fd).text, mode);
+    return reader;
+}
+
+void digests_deleted(struct broker *broker, const char *path, const struct object *object)
+{
+    struct pending *pending = unname(broker->digests, path);
+
+    if (!pending)
+        return;
+    pending->deleted = true;
+    if (pending->fd < 0 && !pending->parked && object &&
+        stat_same_file(&object->stat, &pending->file))
+        pending->fd = open_to_read(&broker->proc, object->fd, &object->stat);
+}
+
+static int add_pending(struct broker *broker, int fd, const struct statx *file, const char *path,
+                       struct pending **ret)
+{
+    struct digests *digests = broker->digests;
+    cleanup(pending_freep) struct pending *pending = calloc(1, sizeof(*pending));
+
+    if (!pending)
+        return -ENOMEM;
+    pending->file = *file;
+    pending->fd = fd < 0 ? fd : open_to_read(&broker->proc, fd, file);
+    if (fd >= 0 && pending->fd < 0 && pending->fd != -EACCES)
+        return pending->fd;
+    pending->path = strdup(path);
+    if (!pending->path || !tsearch(pending, &digests->by_path, compare_paths))
+        return -ENOMEM;
+
+    TAILQ_INSERT_TAIL(&digests->queue, pending, link);
+    if (digests->queued++ == 0)
+        pthread_cond_signal(&digests->work);
+    *ret = take_ptr(&pending);
+    return 0;
+}
+
+int digests_queue(struct broker *broker, const struct actor *actor, int fd,
+                  const struct statx *file, const char *path)
+{
+    struct pending *pending = find(broker->digests, path);
+    cleanup_free char *exe = strdup(actor->exe ? actor->exe : "");
+
+    if (!exe)
+        return -ENOMEM;
+    if (!pending || !stat_same_file(&pending->file, file)) {
+        digests_deleted(broker, path, NULL);
+        int r = add_pending(broker, fd, file, path, &pending);
+        if (r < 0)
+            return r;
+    }
+    actor_free(&pending->actor);
+    pending->actor = (struct actor){ actor->pid, take_ptr(&exe) };
+    pending->writes++;
+    pending->due_ms = monotonic_ms() + (int64_t)(file->stx_size / QUIET_BYTES_PER_MS);
+    return 0;
+}
+
+void digests_queue_name(struct broker *broker, const struct actor *actor, const char *path)
+{
+    struct statx file;
+
+    /* With no descriptor until its turn: one rename can bring a million files. */
+    if (stat_name(AT_FDCWD, path, &file) == 0 && digests_queue(broker, actor, -1, &file, path) == 0)
+        return;
+
+    struct audit_event event = {
+        .op = "close",
+        .verdict = "allow",
+        .pid = actor->pid,
+        .exe = actor->exe,
+        .path = path,
+        .detail = UNREADABLE,
+    };
+    record_event(broker, &event);
+}
+
+static void open_by_name(struct broker *broker, struct pending *pending)
+{
+    cleanup_fd int fd = open_without_links(AT_FDCWD, pending->path, O_PATH);
+    struct statx now;
+
+    if (fd >= 0 && stat_fd(fd, &now) == 0 && stat_same_file(&now, &pending->file))
+        pending->fd = open_to_read(&broker->proc, fd, &now);
+}
+
+/* With the lock. A NULL SHA256 records only DETAIL. */
+static int record_close(struct broker *broker, const struct pending *pending, const uint8_t *sha256,
+                        const char *detail)
+{
+    char lost_name[PATH_MAX + sizeof(" (deleted)")];
+    struct statx successor;
+    struct audit_event event = {
+        .op = "close",
+        .verdict = "allow",
+        .pid = pending->actor.pid,
+        .exe = pending->actor.exe,
+        .path = pending->path,
+        .detail = detail             ? detail
+                  : pending->deleted ? "deleted"
+                                     : NULL,
+        .sha256 = sha256,
+        .size = pending->hashed_bytes,
+    };
+
+    /* The last digest under a name must be that of the file which has the name. */
+    if (pending->deleted && stat_name(AT_FDCWD, pending->path, &successor) == 0) {
+        snprintf(lost_name, sizeof(lost_name), "%s (deleted)", pending->path);
+        event.path = lost_name;
+    }
+    return record_event(broker, &event);
+}
+
+/* 1 at the end of the file, 0 if there is more, or a negative errno. */
+static int hash_slice(struct pending *pending)
+{
+    static unsigned char chunk[128 << 10];
+
+    for (size_t done = 0; done < DIGEST_SLICE_BYTES;) {
+        ssize_t size = pread(pending->fd, chunk, sizeof(chunk), (off_t)pending->hashed_bytes);
+
+        if (size <= 0)
+            return size < 0 ? negative_errno() : 1;
+        crypto_hash_sha256_update(&pending->hash, chunk, (size_t)size);
+        pending->hashed_bytes += (uint64_t)size;
+        done += (size_t)size;
+    }
+    return 0;
+}
+
+enum progress {
+    PROGRESS_DONE,
+    PROGRESS_MORE,    /* Come back at once. */
+    PROGRESS_WAITING, /* Come back next sweep. */
+    PROGRESS_PARK,
+};
+
+static enum progress conclude(struct broker *broker, const struct pending *pending,
+                              const uint8_t *sha256, const char *detail)
+{
+    /* A full disk may have room again later. */
+    if (record_close(broker, pending, sha256, detail) < 0 && !broker->digests->finishing)
+        return PROGRESS_WAITING;
+    return PROGRESS_DONE;
+}
+
+static enum progress hash_more(struct broker *broker, struct pending *pending)
+{
+    uint8_t sha256[crypto_hash_sha256_BYTES];
+
+    pthread_mutex_unlock(&broker->lock);
+    int r = hash_slice(pending);
+    pthread_mutex_lock(&broker->lock);
+
+    if (r == 0 || pending->dropped || pending->hashed_writes != pending->writes)
+        return PROGRESS_MORE;
+    pending->hashed_writes = 0;
+    crypto_hash_sha256_final(&pending->hash, sha256);
+    return r < 0 ? conclude(broker, pending, NULL, UNREADABLE)
+                 : conclude(broker, pending, sha256, NULL);
+}
+
+static enum progress advance(struct broker *broker, struct pending *pending)
+{
+    struct digests *digests = broker->digests;
+    struct statx now;
+
+    if (pending->dropped)
+        return PROGRESS_DONE;
+    if (digests->abandoned)
+        return conclude(broker, pending, NULL, "not hashed: interrupted");
+    if (pending->hashed_writes == pending->writes)
+        return hash_more(broker, pending);
+    if (pending->fd < 0)
+        open_by_name(broker, pending);
+    if (pending->fd < 0)
+        return conclude(broker, pending, NULL, UNREADABLE);
+
+    if (!digests->finishing) {
+        int r = pending->due_ms > monotonic_ms() ? -EAGAIN : check_no_writer(pending->fd);
+        if (r < 0)
+            return r == -EAGAIN ? PROGRESS_WAITING : PROGRESS_PARK;
+    }
+    if (pending->deleted && stat_fd(pending->fd, &now) == 0 && now.stx_size > DIGEST_INCIDENTAL_MAX)
+        return conclude(broker, pending, NULL, "not hashed: large, and deleted");
+    pending->hashed_writes = pending->writes;
+    pending->hashed_bytes = 0;
+    crypto_hash_sha256_init(&pending->hash);
+    return hash_more(broker, pending);
+}
+
+/* Gives each queued file one turn. True if one of them wants another at once. */
+static bool sweep(struct broker *broker)
+{
+    struct digests *digests = broker->digests;
+    size_t busy = 0;
+    bool more = false;
+
+    for (size_t turns = digests->queued; turns > 0; turns--) {
+        struct pending *pending = TAILQ_FIRST(&digests->queue);
+        enum progress progress = advance(broker, pending);
+
+        TAILQ_REMOVE(&digests->queue, pending, link);
+        if (progress == PROGRESS_MORE || progress == PROGRESS_WAITING) {
+            TAILQ_INSERT_TAIL(&digests->queue, pending, link);
+            more |= progress == PROGRESS_MORE;
+            busy++;
+            continue;
+        }
+        if (--digests->queued == digests->busy + DIGESTS_PENDING_MAX / 2)
+            pthread_cond_broadcast(&digests->swept);
+        if (progress == PROGRESS_PARK) {
+            close_fd(&pending->fd);
+            pending->parked = true;
+            TAILQ_INSERT_TAIL(&digests->parked, pending, link);
+            continue;
+        }
+        if (!pending->deleted && !pending->dropped)
+            unname(digests, pending->path);
+        pending_free(pending);
+    }
+    digests->busy = busy;
+    pthread_cond_broadcast(&digests->swept);
+    return more;
+}
+
+static void unpark_one(struct broker *broker)
+{
+    struct digests *digests = broker->digests;
+    struct pending *pending = TAILQ_FIRST(&digests->parked);
+
+    TAILQ_REMOVE(&digests->parked, pending, link);
+    TAILQ_INSERT_TAIL(&digests->queue, pending, link);
+    digests->queued++;
+}
+
+static bool is_crowded(const struct digests *digests)
+{
+    return digests->queued > digests->busy + DIGESTS_PENDING_MAX;
+}
+
+static void *hash_files(void *argument)
+{
+    struct broker *broker = argument;
+    struct digests *digests = broker->digests;
+
+    LOCK_SCOPE(broker);
+    for (bool more = false;; more = sweep(broker)) {
+        struct timespec next = timespec_from_ms(monotonic_ms() + DIGEST_SWEEP_MS);
+
+        if (digests->finishing && !TAILQ_EMPTY(&digests->parked))
+            unpark_one(broker);
+        else if (digests->queued == 0)
+            pthread_cond_wait(&digests->work, &broker->lock);
+        else if (!more && !digests->finishing &&
+                 digests->queued < digests->busy + DIGESTS_PENDING_MAX / 2)
+            pthread_cond_clockwait(&digests->work, &broker->lock, CLOCK_MONOTONIC, &next);
+    }
+    return NULL;
+}
+
+int digests_start(struct broker *broker)
+{
+    static struct digests digests = {
+        .queue = TAILQ_HEAD_INITIALIZER(digests.queue),
+        .parked = TAILQ_HEAD_INITIALIZER(digests.parked),
+        .work = PTHREAD_COND_INITIALIZER,
+        .swept = PTHREAD_COND_INITIALIZER,
+    };
+
+    broker->digests = &digests;
+    return thread_start(hash_files, broker, NULL);
+}
+
+void digests_wait_for_room(struct broker *broker)
+{
+    struct digests *digests = broker->digests;
+
+    while (is_crowded(digests)) {
+        pthread_cond_signal(&digests->work);
+        pthread_cond_wait(&digests->swept, &broker->lock);
+    }
+}
+
+bool digests_finish(struct broker *broker, int timeout_ms)
+{
+    struct digests *digests = broker->digests;
+    struct timespec deadline = timespec_from_ms(monotonic_ms() + timeout_ms);
+
+    LOCK_SCOPE(broker);
+    digests->finishing = true;
+    while (digests->queued > 0 || !TAILQ_EMPTY(&digests->parked)) {
+        pthread_cond_signal(&digests->work);
+        if (pthread_cond_clockwait(&digests->swept, &broker->lock, CLOCK_MONOTONIC, &deadline) != 0)
+            return false;
+    }
+    return true;
+}
+
+void digests_abandon(struct broker *broker)
+{
+    LOCK_SCOPE(broker);
+    broker->digests->abandoned = true;
+}

@@ -1,0 +1,47 @@
+#include "enforce/files/inherited.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "enforce/broker/record.h"
+#include "enforce/files/own.h"
+#include "enforce/files/written.h"
+
+static int adopt_one(struct broker *broker, pid_t agent, int fd, struct set *seen)
+{
+    DECLARE_OBJECT(object);
+    int copy = or_errno(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    int r = copy < 0 ? copy : object_adopt(&object, &broker->proc, copy, NULL);
+
+    if (r < 0)
+        return r;
+    if (isatty(fd))
+        own_add(broker, &object.stat);
+    if (!object_is(&object, S_IFREG) || object.anonymous ||
+        (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return 0;
+    r = set_add(seen, object.path, strlen(object.path));
+    if (r <= 0)
+        return r;
+
+    struct audit_event event = {
+        .op = "modify",
+        .verdict = "allow",
+        .pid = agent,
+        .path = object.path,
+        .detail = "inherited descriptor",
+    };
+    r = record_event(broker, &event);
+    return r < 0 ? r : written_inherited(broker, agent, &object);
+}
+
+int inherited_adopt(struct broker *broker, pid_t agent, const int *fds, size_t count)
+{
+    cleanup(set_free) struct set seen = { 0 };
+    int r = 0;
+
+    LOCK_SCOPE(broker);
+    for (size_t i = 0; r == 0 && i < count; i++)
+        r = adopt_one(broker, agent, fds[i], &seen);
+    return r;
+}

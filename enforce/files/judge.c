@@ -1,0 +1,110 @@
+#include "enforce/files/judge.h"
+
+#include "base/array.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "enforce/family.h"
+#include "enforce/files/own.h"
+
+struct file_query judge_query(const struct broker *broker, const struct object *object)
+{
+    pid_t process = proc_path_pid(object->path, NULL);
+
+    return (struct file_query){
+        .path = object->path,
+        .is_dir = object_is(object, S_IFDIR),
+        .own = process ? family_contains(&broker->proc, process) : own_has(broker, &object->stat),
+    };
+}
+
+/* What ps reads of every process. */
+static bool is_public_proc_file(const char *rest)
+{
+    static const char *const names[] = { "",         "/stat", "/statm", "/status",
+                                         "/cmdline", "/comm", "/cgroup" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (str_equal(rest, names[i]))
+            return true;
+    return false;
+}
+
+/* Landlock keeps the broker out of every process outside the run, but not out of itself. */
+static const char *proc_objection(const struct object *object, const struct file_query *query,
+                                  unsigned ops)
+{
+    const char *rest = NULL;
+    pid_t process = proc_path_pid(object->path, &rest);
+
+    if (!path_beneath(object->path, "/proc"))
+        return object->stat.stx_dev_major == 0 && fd_is_in_proc(object->fd)
+                   ? "Processes can be reached only through /proc."
+                   : NULL;
+    if (process == 0 || query->own)
+        return NULL;
+    if (ops & FILE_WRITE)
+        return "That process is outside the run.";
+    if (proc_is_own_thread(process) && !is_public_proc_file(rest))
+        return "remit's processes are out of the agent's reach.";
+    return NULL;
+}
+
+static enum file_op first_op(unsigned ops)
+{
+    unsigned changes = ops & FILE_WRITE;
+    unsigned among = changes ? changes : ops;
+
+    return (enum file_op)(among & -among);
+}
+
+static int judge_query_ops(struct call *call, const struct file_query *query, unsigned ops,
+                           struct file_rights *ret_rights)
+{
+    const struct policy *policy = call->broker->policy;
+    struct file_rights rights = policy_file_rights(policy, query);
+
+    if (ops & ~rights.allowed) {
+        enum file_op op = first_op(ops & ~rights.allowed);
+        struct audit_event event = { .op = file_op_name(op), .path = query->path };
+
+        return record_denial(call, event, policy_file_rule(policy, query, op));
+    }
+    if (ret_rights)
+        *ret_rights = rights;
+    return 0;
+}
+
+int judge_object(struct call *call, const struct object *object, unsigned ops,
+                 struct file_rights *ret_rights)
+{
+    struct file_query query = judge_query(call->broker, object);
+    struct audit_event event = { .op = file_op_name(first_op(ops)), .path = object->path };
+
+    if (object->anonymous)
+        return record_denial(call, event, DEFAULT_DENY_RULE);
+
+    const char *objection = proc_objection(object, &query, ops);
+    if (objection)
+        return record_denial(call, event, BUILT_IN_RULE(objection));
+    return judge_query_ops(call, &query, ops, ret_rights);
+}
+
+int judge_new(struct call *call, const char *path, bool is_dir, unsigned ops,
+              struct file_rights *ret_rights)
+{
+    struct file_query query = { .path = path, .is_dir = is_dir, .own = true };
+
+    return judge_query_ops(call, &query, ops | FILE_CREATE, ret_rights);
+}
+
+int judge_refuse_unvetted(struct call *call, struct audit_event event, const char *path)
+{
+    event.detail = "only a whole, checked file may be put here";
+    return record_denial(call, event, policy_vet_rule(call->broker->policy, path));
+}
+
+int judge_refuse_link(struct call *call, struct audit_event event, const char *path)
+{
+    event.detail = "a link here would redirect a guarded name";
+    return record_denial(call, event, policy_guard_rule(call->broker->policy, path));
+}

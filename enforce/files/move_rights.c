@@ -1,0 +1,152 @@
+#include "enforce/files/move_rights.h"
+
+#include <stdio.h>
+
+#include "base/path.h"
+#include "base/tree.h"
+#include "enforce/files/judge.h"
+#include "enforce/files/own.h"
+#include "enforce/files/vetting.h"
+
+/* Judges the moved object, and then each entry beneath it. */
+struct judging {
+    const struct broker *broker;
+    const struct move *move;
+    int error; /* The gravest objection so far. */
+    struct rule rule;
+    struct buf detail;
+};
+
+/* Returns -EACCES to end the walk; after a gain it goes on, in case a denial outranks that. */
+static int object_to(struct judging *judging, int error, struct rule rule, const char *what,
+                     const char *path)
+{
+    if (judging->error == 0 || error == -EACCES) {
+        judging->error = error;
+        judging->rule = rule;
+        buf_truncate(&judging->detail, 0);
+        buf_printf(&judging->detail, "%s %s", what, path);
+    }
+    return error == -EACCES ? error : 0;
+}
+
+static int require(struct judging *judging, const struct file_query *query, enum file_op op)
+{
+    const struct policy *policy = judging->broker->policy;
+    char what[32];
+
+    if (policy_file_rights(policy, query).allowed & op)
+        return 0;
+    snprintf(what, sizeof(what), "it would %s", file_op_name(op));
+    return object_to(judging, -EACCES, policy_file_rule(policy, query, op), what, query->path);
+}
+
+static int require_no_gain(struct judging *judging, const struct file_query *from, const char *to)
+{
+    const struct policy *policy = judging->broker->policy;
+    struct file_query arrived = { to, from->is_dir, from->own };
+    unsigned gain = policy_move_gain(policy, from, to);
+    char what[32];
+
+    if (gain) {
+        enum file_op op = (enum file_op)(gain & -gain);
+
+        snprintf(what, sizeof(what), "it would gain %s on", file_op_name(op));
+        return object_to(judging, -EXDEV, policy_file_rule(policy, from, op), what, from->path);
+    }
+
+    /* Where only the run's own files may go, a copy would be one. */
+    if (!(policy_file_rights(policy, &arrived).allowed & FILE_CREATE))
+        return object_to(judging, -EXDEV, policy_file_rule(policy, &arrived, FILE_CREATE),
+                         "only a new file may stand at", to);
+    return 0;
+}
+
+/* ITEM is NULL for the moved object itself, whose vetting is the caller's. */
+static int judge_one(struct judging *judging, const struct file_query *from, const char *to,
+                     const struct statx *file, const struct tree_item *item)
+{
+    const struct policy *policy = judging->broker->policy;
+    struct file_query made = { .path = to, .is_dir = from->is_dir, .own = true };
+
+    int r = judging->move->keeps_old_name ? 0 : require(judging, from, FILE_DELETE);
+    if (r == 0)
+        r = require(judging, &made, FILE_CREATE);
+    if (r < 0)
+        return r;
+
+    struct file_rights after = policy_file_rights(policy, &made);
+    if (S_ISLNK(file->stx_mode) && after.guards_beneath)
+        return object_to(judging, -EACCES, policy_guard_rule(policy, to),
+                         "a link would redirect guarded names at", to);
+
+    /* What the run made with O_TMPFILE holds only its own bytes, and has no rights to exceed. */
+    if (file->stx_nlink == 0 && from->own)
+        return 0;
+
+    enum vet_checker before = policy_file_rights(policy, from).vet;
+    if (before != VET_NONE && after.vet == VET_NONE)
+        return object_to(judging, -EXDEV, policy_vet_rule(policy, from->path),
+                         "it would lift the check on", from->path);
+    if (item && after.vet != VET_NONE &&
+        (before != after.vet || !S_ISREG(file->stx_mode) ||
+         !vetting_survives_move(judging->broker, item->directory, item->name, from->path, to,
+                                before)))
+        return object_to(judging, -EXDEV, policy_vet_rule(policy, to), "it would skip the check on",
+                         to);
+    return require_no_gain(judging, from, to);
+}
+
+static int judge_entry(const struct tree_item *item, void *context)
+{
+    struct judging *judging = context;
+    char from[PATH_MAX], to[PATH_MAX];
+    struct file_query query = { from, S_ISDIR(item->stat.stx_mode),
+                                own_has(judging->broker, &item->stat) };
+
+    int r = path_join(judging->move->object->path, item->relative_path, from);
+    if (r == 0)
+        r = path_join(judging->move->target->path, item->relative_path, to);
+    return r < 0 ? r : judge_one(judging, &query, to, &item->stat, item);
+}
+
+static int judge_all(struct judging *judging)
+{
+    const struct move *move = judging->move;
+    const struct object *object = move->object, *target = move->target;
+    struct file_query from = judge_query(judging->broker, object);
+    struct tree_visitor visitor = { .enter = judge_entry, .context = judging };
+
+    int r = judge_one(judging, &from, target->path, &object->stat, NULL);
+    if (r == 0 && object_exists(target) && !move->exchanged) {
+        struct file_query replaced = judge_query(judging->broker, target);
+
+        r = require(judging, &replaced, replaced.is_dir ? FILE_DELETE : FILE_MODIFY);
+    }
+    if (r < 0 || !from.is_dir ||
+        policy_tree_moves_freely(judging->broker->policy, from.path, target->path))
+        return r;
+
+    r = tree_walk(object->fd, &visitor);
+    if (r < 0 && judging->error != -EACCES)
+        return object_to(judging, -EACCES,
+                         BUILT_IN_RULE("A directory moves only if every entry in it could."),
+                         "not every entry can be judged in", from.path);
+    return r;
+}
+
+int move_judge(struct call *call, const struct move *move, struct audit_event event,
+               enum vet_checker *ret_checker)
+{
+    struct judging judging = { .broker = call->broker, .move = move };
+    struct file_query made = { move->target->path, object_is(move->object, S_IFDIR), true };
+
+    judge_all(&judging);
+    if (judging.error < 0) {
+        event.detail = buf_str(&judging.detail);
+        record_denial(call, event, judging.rule);
+    }
+    buf_free(&judging.detail);
+    *ret_checker = policy_file_rights(call->broker->policy, &made).vet;
+    return judging.error;
+}

@@ -1,0 +1,336 @@
+/* open and its kin: the broker opens the object that it judged, and hands the descriptor over. */
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "base/bounds.h"
+#include "base/path.h"
+#include "enforce/broker/handlers.h"
+#include "enforce/files/devices.h"
+#include "enforce/files/judge.h"
+#include "enforce/files/own.h"
+#include "enforce/files/vetting.h"
+#include "enforce/files/written.h"
+
+/* The name changed between two looks at it. */
+#define OPEN_AGAIN (CALL_ANSWERED + 1)
+
+struct open_request {
+    struct lookup lookup;
+    int flags;
+    mode_t mode;
+};
+
+static unsigned access_ops(int flags)
+{
+    int mode = flags & O_ACCMODE;
+
+    return (mode != O_WRONLY ? FILE_READ : 0) | (mode != O_RDONLY ? FILE_MODIFY : 0);
+}
+
+/* What the descriptor behind /proc/PID/fd/N could already do. */
+static unsigned descriptor_ops(const struct broker *broker, const struct object *object)
+{
+    char name[32], info[PROC_TEXT_SIZE];
+    uint64_t flags = 0, inode = 0, mount = 0;
+
+    if (object->via_pid == 0)
+        return 0;
+    snprintf(name, sizeof(name), "fdinfo/%d", object->via_fd);
+
+    /* The number may stand for another file by now: one read gives the flags and the identity. */
+    if (proc_read(&broker->proc, object->via_pid, name, info) < 0 ||
+        proc_parse_number(info, "flags", 8, &flags) < 0 ||
+        proc_parse_number(info, "ino", 10, &inode) < 0 ||
+        proc_parse_number(info, "mnt_id", 10, &mount) < 0 || inode != object->stat.stx_ino ||
+        mount != object->stat.stx_mnt_id)
+        return 0;
+    return (flags & O_PATH) || (flags & O_ACCMODE) == O_ACCMODE ? 0 : access_ops((int)flags);
+}
+
+static int stage_rewrite(struct call *call, const struct object *object, int flags,
+                         enum vet_checker checker)
+{
+    struct audit_event event = { .op = "modify", .path = object->path };
+    struct lookup lookup = call_lookup(call, AT_FDCWD, object->path);
+    DECLARE_ENTRY(entry);
+
+    /* git replaces its config by renaming, so here a refusal can come at once. */
+    if (checker != VET_GIT_LINK || !(flags & O_TRUNC) || !object_is(object, S_IFREG))
+        return judge_refuse_unvetted(call, event, object->path);
+    int r = resolve_entry(&lookup, &entry);
+    if (r < 0 || !object_exists(&entry.object) ||
+        !stat_same_file(&entry.object.stat, &object->stat))
+        return OPEN_AGAIN;
+    return vetting_stage(call, entry.directory, entry.name, false, flags);
+}
+
+static int open_to_modify(struct call *call, const struct object *object, int flags)
+{
+    struct audit_event event = { .op = "modify", .path = object->path };
+
+    /* A write that the file's mode refuses is no change, and needs no record. */
+    if (faccessat(object->fd, "", W_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
+        return negative_errno();
+    int r = record_intent(call, event);
+    if (r == 0 && object_is(object, S_IFREG))
+        r = record_outcome(call, event,
+                           written_file(call, object->fd, &object->stat, object->path));
+    if (r < 0)
+        return r;
+
+    cleanup_fd int fd =
+        record_outcome(call, event, proc_reopen(&call->broker->proc, object->fd, flags));
+    return fd < 0 ? fd : call_answer_fd(call, fd, flags);
+}
+
+static int check_kind(const struct object *object, int flags)
+{
+    bool is_dir = object_is(object, S_IFDIR);
+
+    if ((flags & O_DIRECTORY) && !is_dir)
+        return -ENOTDIR;
+    if (object_is(object, S_IFLNK))
+        return -ELOOP;
+    if (is_dir && (flags & (O_ACCMODE | O_CREAT | O_TRUNC)))
+        return -EISDIR;
+    return 0;
+}
+
+static int open_existing(struct call *call, struct object *object, int flags)
+{
+    bool regular = object_is(object, S_IFREG);
+    unsigned ops = access_ops(flags) | (regular && (flags & O_TRUNC) ? FILE_MODIFY : 0);
+    unsigned beyond_descriptor = ops & ~descriptor_ops(call->broker, object);
+    struct file_rights rights = { 0 };
+
+    int r = check_kind(object, flags);
+    if (r == 0 && beyond_descriptor)
+        r = judge_object(call, object, beyond_descriptor, &rights);
+    if (r < 0)
+        return r;
+
+    if ((beyond_descriptor & FILE_MODIFY) && rights.vet != VET_NONE)
+        return stage_rewrite(call, object, flags, rights.vet);
+    if ((ops & FILE_MODIFY) && !object->anonymous && (regular || object_is(object, S_IFBLK)))
+        return open_to_modify(call, object, flags);
+    if (!regular && !object_is(object, S_IFDIR))
+        return device_open(call, object, flags);
+
+    cleanup_fd int fd = proc_reopen(&call->broker->proc, object->fd, flags);
+    return fd < 0 ? fd : call_answer_fd(call, fd, flags);
+}
+
+/* Makes FD, just created as PATH, the run's own and due for a digest. */
+static int adopt_created(struct call *call, int fd, const char *path)
+{
+    struct statx file;
+    int r = stat_fd(fd, &file);
+
+    if (r < 0)
+        return r;
+    own_add(call->broker, &file);
+    return written_file(call, fd, &file, path);
+}
+
+static int create_named(struct call *call, const struct open_request *request)
+{
+    struct file_rights rights;
+    DECLARE_ENTRY(entry);
+
+    int r = resolve_entry(&request->lookup, &entry);
+    if (r < 0)
+        return r;
+    if (!entry_is_plain(&entry) || entry.trailing_slash)
+        return entry.trailing_slash || !(request->flags & O_EXCL) ? -EISDIR : -EEXIST;
+    if (object_exists(&entry.object))
+        return request->flags & O_EXCL ? -EEXIST : OPEN_AGAIN;
+
+    struct audit_event event = { .op = "create", .path = entry.object.path };
+    r = judge_new(call, event.path, false, access_ops(request->flags) & FILE_READ, &rights);
+    if (r == 0)
+        r = call_adopt_umask(call);
+    if (r == 0)
+        r = record_intent(call, event);
+    if (r < 0)
+        return r;
+
+    /* O_EXCL, always: whatever has appeared there since has not been judged. */
+    int flags = request->flags | O_EXCL | O_CLOEXEC | O_NOCTTY;
+    cleanup_fd int fd = record_outcome(
+        call, event, or_errno(openat(entry.directory, entry.name, flags, request->mode)));
+    if (fd < 0)
+        return fd == -EEXIST && !(request->flags & O_EXCL) ? OPEN_AGAIN : fd;
+    r = adopt_created(call, fd, event.path);
+    if (r < 0)
+        return r;
+    if (rights.vet != VET_NONE)
+        return vetting_stage(call, entry.directory, entry.name, true, request->flags);
+    return call_answer_fd(call, fd, request->flags);
+}
+
+/* O_TMPFILE. It has no name until the kernel calls it #INODE, and no effect until it is linked. */
+static int create_unnamed(struct call *call, const struct open_request *request)
+{
+    char path[PATH_MAX];
+    DECLARE_OBJECT(directory);
+    DECLARE_OBJECT(file);
+
+    int r = resolve_object(&request->lookup, &directory);
+    if (r == 0)
+        r = object_is(&directory, S_IFDIR) ? path_join(directory.path, "#", path) : -ENOTDIR;
+    if (r == 0)
+        r = judge_new(call, path, false, 0, NULL);
+    if (r == 0)
+        r = call_adopt_umask(call);
+    if (r < 0)
+        return r;
+
+    int fd = or_errno(openat(directory.fd, ".", request->flags | O_CLOEXEC, request->mode));
+    r = fd < 0 ? fd : object_adopt(&file, &call->broker->proc, fd, NULL);
+    if (r == 0)
+        r = record_intent(
+            call, (struct audit_event){ .op = "create", .path = file.path, .detail = "unnamed" });
+    if (r == 0)
+        r = adopt_created(call, file.fd, file.path);
+    return r < 0 ? r : call_answer_fd(call, file.fd, request->flags);
+}
+
+static int try_open(struct call *call, const struct open_request *request)
+{
+    const int exclusive = O_CREAT | O_EXCL;
+    DECLARE_OBJECT(object);
+
+    if ((request->flags & exclusive) == exclusive)
+        return create_named(call, request);
+    int r = resolve_object(&request->lookup, &object);
+    if (r == -ENOENT && (request->flags & O_CREAT))
+        return create_named(call, request);
+    return r < 0 ? r : open_existing(call, &object, request->flags);
+}
+
+/*
+ * Only openat2 gets here, whose flags seccomp cannot see. The kernel will not inject an O_PATH
+ * descriptor, so a readable one stands in; failing that, ENOSYS makes callers fall back on openat.
+ */
+static int open_as_path(struct call *call, const struct open_request *request)
+{
+    DECLARE_OBJECT(object);
+    int r = resolve_object(&request->lookup, &object);
+
+    if (r < 0)
+        return r;
+    if ((request->flags & O_DIRECTORY) && !object_is(&object, S_IFDIR))
+        return -ENOTDIR;
+
+    struct file_query query = judge_query(call->broker, &object);
+    if (!(query.is_dir || object_is(&object, S_IFREG)) ||
+        !(policy_file_rights(call->broker->policy, &query).allowed & FILE_READ))
+        return -ENOSYS;
+    r = open_existing(call, &object, request->flags & O_CLOEXEC);
+    return r == -EACCES ? -ENOSYS : r;
+}
+
+static int open_file(struct call *call, int dir_fd, uint64_t address, const struct open_how *how)
+{
+    char path[PATH_MAX];
+    int flags = (int)how->flags;
+    struct open_request request = { call_lookup(call, dir_fd, path), flags, how->mode & ALLPERMS };
+
+    int r = call_read_string(call, address, path, sizeof(path));
+    if (r < 0)
+        return r;
+    request.lookup.follow = !(flags & O_NOFOLLOW) && !((flags & O_CREAT) && (flags & O_EXCL));
+    request.lookup.resolve = how->resolve & ~(uint64_t)RESOLVE_CACHED;
+    if (flags & O_PATH)
+        return open_as_path(call, &request);
+    if (flags & O_TMPFILE & ~O_DIRECTORY)
+        return create_unnamed(call, &request);
+    if ((flags & O_CREAT) && (flags & O_DIRECTORY))
+        return -EINVAL;
+
+    for (int tries = 0; tries < OPEN_RETRIES_MAX; tries++) {
+        r = try_open(call, &request);
+        if (r != OPEN_AGAIN)
+            return r;
+    }
+    return -EAGAIN;
+}
+
+static int open_classic(struct call *call, int dir_fd, int first)
+{
+    struct open_how how = { .flags = (uint32_t)call->args[first + 1],
+                            .mode = call->args[first + 2] };
+
+    return open_file(call, dir_fd, call->args[first], &how);
+}
+
+static int sys_open(struct call *call)
+{
+    return open_classic(call, AT_FDCWD, 0);
+}
+
+static int sys_openat(struct call *call)
+{
+    return open_classic(call, call_int(call, 0), 1);
+}
+
+static int sys_creat(struct call *call)
+{
+    struct open_how how = { .flags = O_CREAT | O_WRONLY | O_TRUNC, .mode = call->args[1] };
+
+    return open_file(call, AT_FDCWD, call->args[0], &how);
+}
+
+static int sys_openat2(struct call *call)
+{
+    union {
+        struct open_how how;
+        char bytes[4096];
+    } copy;
+    size_t size = call->args[3];
+
+    if (size < sizeof(copy.how) || size > sizeof(copy))
+        return size < sizeof(copy.how) ? -EINVAL : -E2BIG;
+    int r = call_read(call, call->args[2], &copy, size);
+    if (r < 0)
+        return r;
+    for (size_t i = sizeof(copy.how); i < size; i++)
+        if (copy.bytes[i])
+            return -E2BIG;
+
+    /* The kernel checks the flags before the path, and an empty one opens nothing. */
+    cleanup_fd int none = or_errno(syscall(SYS_openat2, -1, "", &copy.how, sizeof(copy.how)));
+    return none == -ENOENT ? open_file(call, call_int(call, 0), call->args[1], &copy.how) : -EINVAL;
+}
+
+static int sys_truncate(struct call *call)
+{
+    off_t length = (off_t)call->args[1];
+    struct file_rights rights;
+    DECLARE_OBJECT(object);
+
+    int r = length < 0 ? -EINVAL : call_object(call, AT_FDCWD, call->args[0], 0, &object);
+    if (r < 0)
+        return r;
+    if (!object_is(&object, S_IFREG))
+        return object_is(&object, S_IFDIR) ? -EISDIR : -EINVAL;
+
+    struct audit_event event = { .op = "modify", .path = object.path, .detail = "truncate" };
+    r = judge_object(call, &object, FILE_MODIFY, &rights);
+    if (r == 0 && rights.vet != VET_NONE)
+        r = judge_refuse_unvetted(call, event, object.path);
+    if (r == 0)
+        r = record_intent(call, event);
+    if (r < 0)
+        return r;
+    r = written_file(call, object.fd, &object.stat, object.path);
+    return record_outcome(call, event,
+                          r < 0 ? r : or_errno(truncate(fd_path(object.fd).text, length)));
+}
+
+const struct handler open_handlers[] = {
+    { "open", sys_open },   { "openat", sys_openat },     { "openat2", sys_openat2 },
+    { "creat", sys_creat }, { "truncate", sys_truncate }, { 0 },
+};

@@ -1,0 +1,23 @@
+/*
+ * Follows the names of the files that the run writes, so that each name ends with the digest of
+ * what it holds. Call after the effect, with the broker's lock held.
+ */
+#pragma once
+
+#include "enforce/broker/record.h"
+
+/* FD is the regular file FILE, named PATH, and has just been made or opened for writing. */
+must_check int written_file(struct call *call, int fd, const struct statx *file, const char *path);
+must_check int written_by(struct broker *broker, const struct actor *actor, int fd,
+                          const struct statx *file, const char *path);
+
+/* The same for a descriptor that the command starts with, which the summary does not count. */
+must_check int written_inherited(struct broker *broker, pid_t agent, const struct object *object);
+
+/* OBJECT has lost its name. */
+void written_deleted(struct broker *broker, const struct object *object);
+
+/* OBJECT, as it was seen before, is now named TO: as well, or instead. */
+void written_linked(struct call *call, const struct object *object, const char *to);
+void written_renamed(struct call *call, const struct object *object, const char *to);
+void written_exchanged(struct call *call, const struct object *a, const struct object *b);

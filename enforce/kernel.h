@@ -1,0 +1,39 @@
+/* What this kernel offers the broker engine, found by trying. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/diag.h"
+
+/* Linux 5.19: links and renames between directories. */
+#define LANDLOCK_ABI_MIN 2
+#define LANDLOCK_ABI_TRUNCATE 3
+#define LANDLOCK_ABI_SCOPES 6
+
+/* No kernel knows this prctl option; a broker answers it, so that a run can be recognised. */
+#define PR_REMIT 0x524d4954
+
+struct kernel {
+    bool inside_run;
+    int landlock_abi; /* Or a negative errno. */
+    bool seccomp_notify;
+    bool openat2;
+    bool proc_children;
+    bool reads_memory;      /* process_vm_readv, on a descendant. */
+    bool takes_descriptors; /* pidfd_getfd */
+    int ptrace_scope;       /* Yama's; zero without it. */
+};
+
+void kernel_probe(struct kernel *ret);
+
+/* One thing that the engine needs. */
+struct requirement {
+    const char *name;
+    bool met;
+    const char *cure;
+};
+#define REQUIREMENT_COUNT 6
+void kernel_requirements(const struct kernel *kernel, struct requirement ret[REQUIREMENT_COUNT]);
+
+/* Describes each requirement that is not met. */
+must_check int kernel_check(const struct kernel *kernel, struct diag *diag);

@@ -1,0 +1,129 @@
+#include "enforce/landlock.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/object.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "enforce/kernel.h"
+
+/* Newer than the oldest headers that remit builds with. */
+#define ACCESS_TRUNCATE (1ULL << 14)
+#define SCOPE_ABSTRACT_SOCKET (1ULL << 0)
+#define SCOPE_SIGNAL (1ULL << 1)
+
+struct ruleset_attributes {
+    uint64_t handled_files;
+    uint64_t handled_network;
+    uint64_t scoped;
+};
+
+#define ACCESS_READ (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+#define ACCESS_EXEC (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE)
+#define ACCESS_CONTENT (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE)
+
+static uint64_t all_access(int abi)
+{
+    uint64_t through_refer = (LANDLOCK_ACCESS_FS_REFER << 1) - 1;
+
+    return through_refer | (abi >= LANDLOCK_ABI_TRUNCATE ? ACCESS_TRUNCATE : 0);
+}
+
+static int create_ruleset(uint64_t handled, uint64_t scoped)
+{
+    struct ruleset_attributes attributes = { .handled_files = handled, .scoped = scoped };
+
+    return or_errno(syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0));
+}
+
+static int allow_fd(int ruleset, int fd, uint64_t access)
+{
+    struct landlock_path_beneath_attr rule = { .allowed_access = access, .parent_fd = fd };
+
+    return or_errno(syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0));
+}
+
+static int allow_directory(int ruleset, const char *path, uint64_t access)
+{
+    cleanup_fd int fd = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+    return fd < 0 ? fd : allow_fd(ruleset, fd, access);
+}
+
+/*
+ * A bound may be made or replaced after launch, so its rule goes on the nearest parent that exists.
+ * The root's own directories are taken as lasting, or "/usr" and "/tmp" would open everything.
+ */
+static int allow_bound(int ruleset, const char *bound, uint64_t access)
+{
+    char path[PATH_MAX];
+    struct stat found;
+
+    if (snprintf(path, sizeof(path), "%s", bound) >= (int)sizeof(path))
+        return 0;
+    if (path_last(path) == path + 1 && lstat(path, &found) == 0) {
+        if (S_ISLNK(found.st_mode))
+            return 0; /* No resolved path runs through it. */
+        if (S_ISDIR(found.st_mode))
+            return allow_directory(ruleset, path, access);
+    }
+
+    int r = -ENOENT;
+    while (r < 0 && path_to_parent(path))
+        r = allow_directory(ruleset, path, access);
+    return r;
+}
+
+int landlock_broker_ruleset(const struct policy *policy, int abi, const int *inherited,
+                            size_t inherited_count)
+{
+    /* One set of rights for every writable place, or Landlock would refuse moves between them. */
+    uint64_t handled = all_access(abi) & ~LANDLOCK_ACCESS_FS_EXECUTE;
+    uint64_t change = handled & ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK);
+    size_t count = 0;
+    const struct file_bound *bounds = policy_file_bounds(policy, &count);
+
+    cleanup_fd int ruleset = create_ruleset(handled, 0);
+    int r = ruleset < 0 ? ruleset : allow_directory(ruleset, "/proc", ACCESS_READ);
+    for (size_t i = 0; r == 0 && i < count; i++) {
+        uint64_t read = bounds[i].directories_only ? LANDLOCK_ACCESS_FS_READ_DIR : ACCESS_READ;
+
+        r = allow_bound(ruleset, bounds[i].path, bounds[i].ops & FILE_WRITE ? change : read);
+    }
+    if (r < 0)
+        return r;
+
+    /* For /dev/stdout and its like. Pipes and sockets need no rule, and take none. */
+    for (size_t i = 0; i < inherited_count; i++)
+        allow_fd(ruleset, inherited[i], handled & (ACCESS_CONTENT | ACCESS_TRUNCATE));
+    return take_fd(&ruleset);
+}
+
+int landlock_agent_ruleset(const struct policy *policy, int abi)
+{
+    uint64_t scoped = abi >= LANDLOCK_ABI_SCOPES ? SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET : 0;
+    size_t count = 0;
+    const struct file_bound *bounds = policy_file_bounds(policy, &count);
+
+    cleanup_fd int ruleset = create_ruleset(all_access(abi), scoped);
+    int r = ruleset < 0 ? ruleset : 0;
+    for (size_t i = 0; r == 0 && i < count; i++)
+        if (bounds[i].ops & FILE_EXEC)
+            r = allow_bound(ruleset, bounds[i].path, ACCESS_EXEC);
+    if (r < 0)
+        return r;
+
+    /* TIOCGPTPEER opens the other end of a pty that the caller holds; by name, the broker judges.
+     */
+    allow_directory(ruleset, "/dev/pts", ACCESS_CONTENT);
+    return take_fd(&ruleset);
+}
+
+int landlock_enter(int ruleset)
+{
+    return or_errno(syscall(SYS_landlock_restrict_self, ruleset, 0));
+}

@@ -1,0 +1,16 @@
+/* The two Landlock walls. They bind inodes at launch, so they are coarse: the broker decides. */
+#pragma once
+
+#include "compiler/policy.h"
+
+/* Each returns a ruleset's descriptor. */
+
+/* The broker's: the policy's outer bounds, /proc, and the files behind INHERITED descriptors. */
+must_check int landlock_broker_ruleset(const struct policy *policy, int abi, const int *inherited,
+                                       size_t inherited_count);
+
+/* The agent's: no change to any file, and no reading but what exec needs. */
+must_check int landlock_agent_ruleset(const struct policy *policy, int abi);
+
+/* Confines the calling thread and all that it starts. Needs no_new_privs. */
+must_check int landlock_enter(int ruleset);

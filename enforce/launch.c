@@ -1,0 +1,194 @@
+#include "enforce/launch.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/path.h"
+#include "base/state.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "enforce/git/settings.h"
+#include "enforce/privilege.h"
+
+static int keep_descriptors(struct launch *launch, struct diag *diag)
+{
+    const struct run_options *options = launch->options;
+    int r = fill_standard_fds();
+
+    launch->inherited = calloc(3 + options->kept_fd_count, sizeof(*launch->inherited));
+    if (r < 0 || !launch->inherited)
+        return diag_errno(diag, r < 0 ? r : -ENOMEM, "cannot set up the standard descriptors");
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        launch->inherited[launch->inherited_count++] = fd;
+    for (size_t i = 0; i < options->kept_fd_count; i++) {
+        if (fcntl(options->kept_fds[i], F_SETFD, 0) < 0)
+            return diag_error(diag, -EBADF, "--keep-fd %d: not an open descriptor",
+                              options->kept_fds[i]);
+        launch->inherited[launch->inherited_count++] = options->kept_fds[i];
+    }
+    return 0;
+}
+
+static int find_workspace(struct launch *launch, const char *home, struct diag *diag)
+{
+    const char *named = launch->options->workspace;
+    struct stat found;
+
+    if (!realpath(named ? named : ".", launch->workspace) || stat(launch->workspace, &found) < 0)
+        return diag_errno(diag, negative_errno(), "cannot use %s as the workspace",
+                          named ? named : "the current directory");
+    if (!S_ISDIR(found.st_mode))
+        return diag_errno(diag, -ENOTDIR, "cannot use %s as the workspace", launch->workspace);
+    if (!named && path_beneath(home, launch->workspace))
+        return diag_error(diag, -EPERM,
+                          "the workspace would be %s, which %s your home directory: change to a "
+                          "project, or name it with --workspace",
+                          launch->workspace, str_equal(home, launch->workspace) ? "is" : "holds");
+    return 0;
+}
+
+static int make_tmpdir(struct launch *launch, struct diag *diag)
+{
+    const char *host = getenv("TMPDIR");
+    char path[PATH_MAX];
+
+    if (!host || host[0] != '/' || !realpath(host, path))
+        host = "/tmp";
+    int r = path_canonical(host, path);
+    if (r == 0)
+        r = path_join(path, "remit-XXXXXX", path);
+    if (r == 0 && !mkdtemp(path))
+        r = negative_errno();
+    if (r < 0)
+        return diag_errno(diag, r, "cannot make a temporary directory in %s", host);
+    memcpy(launch->tmpdir, path, sizeof(path));
+    return 0;
+}
+
+static int load_policy(struct launch *launch, const char *home, struct diag *diag)
+{
+    const struct run_options *options = launch->options;
+    struct policy_request request = {
+        .files = options->policies,
+        .file_count = options->policy_count,
+        .settings = options->settings,
+        .setting_count = options->setting_count,
+        .workspace = launch->workspace,
+        .home = home,
+        .tmpdir = launch->tmpdir,
+    };
+
+    int r = policy_load(&request, &launch->policy, diag);
+    if (r < 0)
+        return r;
+    r = policy_environment(launch->policy, environ, &launch->environment);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot build the command's environment");
+    return git_settings_write(launch->policy, home, diag);
+}
+
+static int record_start(const struct launch *launch, struct diag *diag)
+{
+    struct utsname system = { 0 };
+    char user[16];
+
+    uname(&system);
+    snprintf(user, sizeof(user), "%u", getuid());
+    const char *const extra[] = {
+        "policy",  policy_digest(launch->policy),
+        "user",    user,
+        "engine",  "broker",
+        "kernel",  system.release,
+        "version", REMIT_VERSION,
+        "tmpdir",  launch->tmpdir,
+        NULL,
+    };
+    struct audit_event event = {
+        .op = "start",
+        .verdict = "allow",
+        .pid = getpid(),
+        .path = launch->workspace,
+        .argv = (const char *const *)launch->options->argv,
+        .extra = extra,
+    };
+    int r = spool_append(launch->spool, &event);
+    return r < 0 ? diag_errno(diag, r, "cannot write the audit log in %s", launch->state_dir) : 0;
+}
+
+static int find_places(struct launch *launch, char home[PATH_MAX], struct diag *diag)
+{
+    int r = state_directory(launch->state_dir, diag);
+
+    if (r == 0)
+        r = home_directory(home, diag);
+    if (r < 0)
+        return r;
+    r = path_canonical(home, home);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot resolve your home directory, %s", home);
+    r = find_workspace(launch, home, diag);
+    return r < 0 ? r : make_tmpdir(launch, diag);
+}
+
+int launch_prepare(const struct run_options *options, struct launch *launch, struct diag *diag)
+{
+    char home[PATH_MAX];
+    sigset_t all;
+
+    launch->options = options;
+    kernel_probe(&launch->kernel);
+    int r = kernel_check(&launch->kernel, diag);
+    if (r == 0)
+        r = keep_descriptors(launch, diag);
+    if (r == 0)
+        r = find_places(launch, home, diag);
+    if (r == 0)
+        r = load_policy(launch, home, diag);
+    if (r < 0)
+        return r;
+
+    /* Not before: a policy may have come through /dev/fd, or from a terminal. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &launch->signal_mask);
+    r = close_other_fds(launch->inherited, launch->inherited_count);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot close inherited descriptors");
+    r = spool_create(launch->state_dir, &launch->spool, diag);
+    return r < 0 ? r : record_start(launch, diag);
+}
+
+void launch_free(struct launch *launch)
+{
+    policy_freep(&launch->policy);
+    spool_freep(&launch->spool);
+    free(launch->environment);
+    free(launch->inherited);
+}
+
+void launch_remove_tmpdir(const struct launch *launch, struct diag *diag)
+{
+    int r = launch->tmpdir[0] ? tree_remove(launch->tmpdir) : 0;
+
+    if (r < 0 && r != -ENOENT)
+        diag_add_error(diag, r, "cannot remove %s", launch->tmpdir);
+}
+
+int launch_record_end(const struct launch *launch, int status, const char *detail,
+                      struct diag *diag)
+{
+    char number[16];
+
+    snprintf(number, sizeof(number), "%d", status);
+    const char *const extra[] = { "status", number, NULL };
+    struct audit_event event = {
+        .op = "end",
+        .verdict = "allow",
+        .path = launch->workspace,
+        .detail = detail,
+        .extra = extra,
+    };
+    int r = spool_append(launch->spool, &event);
+    return r < 0 ? diag_errno(diag, r, "cannot record the end of the run") : 0;
+}

@@ -1,0 +1,143 @@
+#include "enforce/net/census.h"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+/* A cookie names one socket and is never used again, unlike a port or an inode number. */
+struct socket_key {
+    char tag[4];
+    uint32_t cookie[2];
+};
+
+struct census {
+    const struct broker *broker;
+    int type;
+    const void *wanted;
+    void (*count)(struct census *census, const struct nlmsghdr *message);
+    enum holder holder;
+};
+
+void census_claim(struct broker *broker, const struct endpoint *endpoint)
+{
+    uint64_t cookie = 0;
+    socklen_t size = sizeof(cookie);
+
+    if (getsockopt(endpoint->fd, SOL_SOCKET, SO_COOKIE, &cookie, &size) == 0) {
+        struct socket_key key = { "net", { (uint32_t)cookie, (uint32_t)(cookie >> 32) } };
+
+        set_add(&broker->own, &key, sizeof(key));
+    }
+}
+
+static void count_cookie(struct census *census, const uint32_t cookie[2])
+{
+    struct socket_key key = { "net", { cookie[0], cookie[1] } };
+    enum holder holder =
+        set_has(&census->broker->own, &key, sizeof(key)) ? HOLDER_RUN : HOLDER_STRANGER;
+
+    if (holder > census->holder)
+        census->holder = holder;
+}
+
+static int read_replies(int fd, struct census *census)
+{
+    union {
+        struct nlmsghdr header;
+        char bytes[32768];
+    } reply;
+
+    for (;;) {
+        ssize_t size = recv(fd, &reply, sizeof(reply), 0);
+
+        if (size <= 0)
+            return negative_errno();
+        for (struct nlmsghdr *message = &reply.header; NLMSG_OK(message, size);
+             message = NLMSG_NEXT(message, size)) {
+            if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR)
+                return *(const int *)NLMSG_DATA(message);
+            census->count(census, message);
+        }
+    }
+}
+
+static int dump(const void *request, size_t size, struct census *census)
+{
+    struct nlmsghdr header = {
+        .nlmsg_len = NLMSG_LENGTH(size),
+        .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+        .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP,
+    };
+    struct iovec parts[] = { { &header, sizeof(header) }, { (void *)request, size } };
+    struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
+    cleanup_fd int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+
+    if (fd < 0 || sendmsg(fd, &message, 0) < 0)
+        return negative_errno();
+    return read_replies(fd, census);
+}
+
+static void count_inet(struct census *census, const struct nlmsghdr *message)
+{
+    const struct inet_diag_msg *socket = NLMSG_DATA(message);
+    const struct ip *wanted = census->wanted;
+    struct ip bound = { .port = ntohs(socket->id.idiag_sport) };
+
+    memcpy(&bound.host, socket->id.idiag_src, sizeof(bound.host));
+    if (socket->idiag_family == AF_INET)
+        bound.host =
+            (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), socket->id.idiag_src[0] } };
+    if (bound.port == wanted->port &&
+        (ip_is_any(&bound) || ip_is_any(wanted) || IN6_ARE_ADDR_EQUAL(&bound.host, &wanted->host)))
+        count_cookie(census, socket->id.idiag_cookie);
+}
+
+int census_port(const struct broker *broker, int type, const struct ip *local)
+{
+    struct census census = { .broker = broker, .wanted = local, .count = count_inet };
+    struct inet_diag_req_v2 request = {
+        .sdiag_family = AF_INET,
+        .sdiag_protocol = type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP,
+        .idiag_states = type == SOCK_STREAM ? 1U << TCP_LISTEN : ~0U,
+        .id.idiag_sport = htons(local->port),
+    };
+
+    /* Both families, because an IPv6 socket can take IPv4 too. */
+    int r = dump(&request, sizeof(request), &census);
+    request.sdiag_family = AF_INET6;
+    if (r == 0)
+        r = dump(&request, sizeof(request), &census);
+    return r < 0 ? r : (int)census.holder;
+}
+
+static void count_unix(struct census *census, const struct nlmsghdr *message)
+{
+    const struct unix_diag_msg *socket = NLMSG_DATA(message);
+    const struct address *wanted = census->wanted;
+    size_t name_size = wanted->size - offsetof(struct sockaddr_un, sun_path);
+    long left = (long)(message->nlmsg_len - NLMSG_LENGTH(sizeof(*socket)));
+
+    for (struct rtattr *field = (struct rtattr *)(socket + 1); RTA_OK(field, left);
+         field = RTA_NEXT(field, left))
+        if (field->rta_type == UNIX_DIAG_NAME && socket->udiag_type == census->type &&
+            RTA_PAYLOAD(field) == name_size &&
+            memcmp(RTA_DATA(field), wanted->local.sun_path, name_size) == 0)
+            count_cookie(census, socket->udiag_cookie);
+}
+
+int census_abstract(const struct broker *broker, int type, const struct address *name)
+{
+    struct census census = { .broker = broker, .type = type, .wanted = name, .count = count_unix };
+    struct unix_diag_req request = {
+        .sdiag_family = AF_UNIX,
+        .udiag_states = type == SOCK_DGRAM ? ~0U : 1U << TCP_LISTEN,
+        .udiag_show = UDIAG_SHOW_NAME,
+    };
+
+    int r = dump(&request, sizeof(request), &census);
+    return r < 0 ? r : (int)census.holder;
+}

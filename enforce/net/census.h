@@ -1,0 +1,17 @@
+/* Who is behind a local address now: the run, a stranger, or nobody. Needs the broker's lock. */
+#pragma once
+
+#include "enforce/net/endpoint.h"
+
+enum holder {
+    HOLDER_NOBODY,
+    HOLDER_RUN,
+    HOLDER_STRANGER, /* Even if one of the run's sockets shares the address. */
+};
+
+/* ENDPOINT has been bound for the run. */
+void census_claim(struct broker *broker, const struct endpoint *endpoint);
+
+/* Each returns an enum holder, or a negative errno. TYPE is SOCK_STREAM or its like. */
+must_check int census_port(const struct broker *broker, int type, const struct ip *local);
+must_check int census_abstract(const struct broker *broker, int type, const struct address *name);

@@ -1,0 +1,55 @@
+/* One of the agent's sockets, held by the broker, and the addresses that calls give for it. */
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "enforce/broker/call.h"
+
+struct endpoint {
+    int fd;
+    int family;
+    int type;
+};
+
+must_check int endpoint_take(struct call *call, int fd, struct endpoint *ret);
+void endpoint_close(struct endpoint *endpoint);
+bool endpoint_is_inet(const struct endpoint *endpoint);
+bool endpoint_blocks(const struct endpoint *endpoint);
+
+/* An int at SOL_SOCKET, or a negative errno. */
+int endpoint_option(const struct endpoint *endpoint, int name);
+
+struct address {
+    socklen_t size;
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+        char bytes[sizeof(struct sockaddr_storage) + 1]; /* A NUL always follows the address. */
+    };
+};
+
+must_check int address_read(const struct call *call, uint64_t at, int size, struct address *ret);
+must_check int address_of(const struct endpoint *endpoint, struct address *ret);
+
+/* An IP address and port. IPv4 is held in its IPv6-mapped form, so that each has one spelling. */
+struct ip {
+    struct in6_addr host;
+    uint16_t port;
+};
+
+/* -EINVAL, -EAFNOSUPPORT. */
+must_check int address_to_ip(const struct address *address, struct ip *ret);
+bool ip_is_loopback(const struct ip *ip);
+bool ip_is_any(const struct ip *ip);
+
+bool address_is_path(const struct address *address);
+
+/* "127.0.0.1:80", "[::1]:80", "unix:/path" or "unix:@name". */
+struct address_text {
+    char text[sizeof("unix:") + PATH_MAX];
+};
+void address_describe(const struct address *address, struct address_text *ret);

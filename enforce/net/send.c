@@ -1,0 +1,285 @@
+/*
+ * Sends that can carry an address. sendmsg keeps it in memory, out of seccomp's sight, so the
+ * broker copies every such message and sends it itself.
+ */
+#include <netinet/udp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "base/array.h"
+#include "base/bounds.h"
+#include "enforce/broker/handlers.h"
+#include "enforce/broker/wait.h"
+#include "enforce/net/route.h"
+
+/* The kernel's SCM_MAX_FD. */
+#define PASSED_FDS_MAX 253
+
+struct message {
+    struct endpoint endpoint;
+    struct route route; /* Its address has size zero if there is none. */
+    int flags;
+    char *data;
+    size_t size;
+    size_t sent;
+    void *control;
+    size_t control_size;
+    int passed[PASSED_FDS_MAX];
+    size_t passed_count;
+    uint64_t length_address; /* For sendmmsg: where the count of bytes goes. */
+};
+
+static void message_free(struct message *message)
+{
+    endpoint_close(&message->endpoint);
+    route_close(&message->route);
+    for (size_t i = 0; i < message->passed_count; i++)
+        close_fd(&message->passed[i]);
+    free(message->data);
+    free(message->control);
+    free(message);
+}
+DEFINE_CLEANUP(struct message *, message_free)
+
+static int copy_data(const struct call *call, const struct iovec *parts, size_t count,
+                     struct message *message)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t room = SEND_BYTES_MAX - message->size;
+
+        if (parts[i].iov_len > room && message->endpoint.type != SOCK_STREAM)
+            return -EMSGSIZE;
+        message->size += parts[i].iov_len < room ? parts[i].iov_len : room;
+    }
+
+    /* A socket that does not block takes only so much, and the caller comes back with the rest. */
+    int buffer = endpoint_option(&message->endpoint, SO_SNDBUF);
+    if (message->endpoint.type == SOCK_STREAM && buffer > 0 && message->size > (size_t)buffer &&
+        !endpoint_blocks(&message->endpoint))
+        message->size = (size_t)buffer;
+
+    message->data = malloc(message->size + 1);
+    if (!message->data)
+        return -ENOMEM;
+    struct iovec local = { message->data, message->size };
+    return process_vm_readv(call->tid, &local, 1, parts, count, 0) == (ssize_t)message->size
+               ? 0
+               : -EFAULT;
+}
+
+/* The numbers are the caller's: as they stand, they would pass the broker's own descriptors. */
+static int translate_descriptors(struct call *call, struct cmsghdr *part, struct message *message)
+{
+    int *fds = (int *)CMSG_DATA(part);
+
+    for (size_t i = 0; i < (part->cmsg_len - CMSG_LEN(0)) / sizeof(int); i++) {
+        if (message->passed_count == PASSED_FDS_MAX)
+            return -EINVAL;
+        fds[i] = call_take_descriptor(call, fds[i]);
+        if (fds[i] < 0)
+            return fds[i];
+        message->passed[message->passed_count++] = fds[i];
+    }
+    return 0;
+}
+
+static bool part_is(const struct cmsghdr *part, int level, int type)
+{
+    return part->cmsg_level == level && part->cmsg_type == type;
+}
+
+static int translate_part(struct call *call, struct cmsghdr *part, struct message *message)
+{
+    size_t size = part->cmsg_len - CMSG_LEN(0);
+
+    if (part_is(part, SOL_SOCKET, SCM_RIGHTS))
+        return translate_descriptors(call, part, message);
+    if (part_is(part, SOL_SOCKET, SCM_CREDENTIALS) && size == sizeof(struct ucred)) {
+        struct ucred *credentials = (struct ucred *)CMSG_DATA(part);
+
+        if (credentials->pid != call_pid(call))
+            return -EPERM;
+        credentials->pid = getpid();
+        return 0;
+    }
+
+    /* An interface given here would override the socket's own. */
+    if (part_is(part, IPPROTO_IP, IP_PKTINFO) && size == sizeof(struct in_pktinfo))
+        ((struct in_pktinfo *)CMSG_DATA(part))->ipi_ifindex = 0;
+    else if (part_is(part, IPPROTO_IPV6, IPV6_PKTINFO) && size == sizeof(struct in6_pktinfo))
+        ((struct in6_pktinfo *)CMSG_DATA(part))->ipi6_ifindex = 0;
+    else if (!part_is(part, IPPROTO_IP, IP_TOS) && !part_is(part, IPPROTO_IPV6, IPV6_TCLASS) &&
+             !part_is(part, IPPROTO_UDP, UDP_SEGMENT))
+        return -EINVAL;
+    return 0;
+}
+
+/* Steps exactly as the kernel does, so that no part it would act on is passed over. */
+static int copy_control(struct call *call, const struct msghdr *header, struct message *message)
+{
+    size_t size = header->msg_controllen;
+
+    if (size == 0)
+        return 0;
+    if (size > SEND_CONTROL_MAX)
+        return -ENOBUFS;
+    message->control = malloc(size);
+    message->control_size = size;
+    int r = message->control
+                ? call_read(call, (uintptr_t)header->msg_control, message->control, size)
+                : -ENOMEM;
+
+    for (size_t at = 0; r == 0 && at + sizeof(struct cmsghdr) <= size;) {
+        struct cmsghdr *part = (struct cmsghdr *)((char *)message->control + at);
+
+        if (part->cmsg_len < sizeof(*part) || part->cmsg_len > size - at)
+            return -EINVAL;
+        r = translate_part(call, part, message);
+        at += CMSG_ALIGN(part->cmsg_len);
+    }
+    return r;
+}
+
+/* A stream ignores or refuses an address, except for TCP Fast Open, which would connect to it. */
+static int route_message(struct call *call, const struct msghdr *header, struct message *message)
+{
+    struct address wanted;
+
+    if (message->flags & MSG_FASTOPEN)
+        return -EOPNOTSUPP;
+    if (!header->msg_name || header->msg_namelen == 0 || message->endpoint.type == SOCK_STREAM ||
+        message->endpoint.type == SOCK_SEQPACKET)
+        return 0;
+    int r = address_read(call, (uintptr_t)header->msg_name, (int)header->msg_namelen, &wanted);
+    return r < 0 ? r : route_judge(call, &message->endpoint, &wanted, false, &message->route);
+}
+
+static int transmit(struct message *message, int flags)
+{
+    struct address *address = &message->route.address;
+    struct iovec part = { message->data + message->sent, message->size - message->sent };
+    struct msghdr header = {
+        .msg_name = address->size ? &address->any : NULL,
+        .msg_namelen = address->size,
+        .msg_iov = &part,
+        .msg_iovlen = 1,
+        .msg_control = message->sent ? NULL : message->control,
+        .msg_controllen = message->sent ? 0 : message->control_size,
+    };
+
+    int r = or_errno(sendmsg(message->endpoint.fd, &header, message->flags | flags | MSG_NOSIGNAL));
+    if (r > 0)
+        message->sent += (size_t)r;
+    return r < 0 ? r : 0;
+}
+
+static int block_in_send(void *context)
+{
+    return transmit(context, 0);
+}
+
+/* The count of bytes; for sendmmsg, of messages. */
+static int finish_send(struct call *call, int result, void *context)
+{
+    cleanup(message_freep) struct message *message = context;
+    unsigned length = (unsigned)message->sent;
+
+    if (result == -EPIPE && length == 0 && !(message->flags & MSG_NOSIGNAL) &&
+        call_is_waiting(call))
+        tgkill(call_pid(call), call->tid, SIGPIPE);
+    if (result < 0 && length == 0)
+        return result;
+    if (!message->length_address)
+        return (int)length;
+    result = call_write(call, message->length_address, &length, sizeof(length));
+    return result < 0 ? result : 1;
+}
+
+/* HEADER and PARTS are copies; what they point at is still the caller's. */
+static int send_message(struct call *call, const struct msghdr *header, const struct iovec *parts,
+                        int flags, uint64_t length_address)
+{
+    static const struct wait_steps steps = { block_in_send, finish_send };
+    cleanup(message_freep) struct message *message = calloc(1, sizeof(*message));
+
+    if (!message)
+        return -ENOMEM;
+    message->route.socket_file = -1;
+    message->flags = flags;
+    message->length_address = length_address;
+    int r = endpoint_take(call, call_int(call, 0), &message->endpoint);
+    if (r == 0)
+        r = copy_data(call, parts, header->msg_iovlen, message);
+    if (r == 0)
+        r = copy_control(call, header, message);
+    if (r == 0)
+        r = call_is_waiting(call) ? route_message(call, header, message) : -ESRCH;
+
+    /* A UDP datagram to a port where nothing listens is sent, and lost. */
+    if (r == -ECONNREFUSED && endpoint_is_inet(&message->endpoint))
+        message->sent = message->size;
+    else if (r < 0)
+        return r;
+    else
+        r = transmit(message, MSG_DONTWAIT);
+
+    bool unfinished = r == -EAGAIN || (r == 0 && message->sent < message->size);
+    if (unfinished && !(flags & MSG_DONTWAIT) && endpoint_blocks(&message->endpoint))
+        return wait_aside(call, &steps, take_ptr(&message));
+    return finish_send(call, message->sent == message->size && r == -ECONNREFUSED ? 0 : r,
+                       take_ptr(&message));
+}
+
+static int send_header_at(struct call *call, uint64_t address, int flags, uint64_t length_address)
+{
+    struct iovec parts[UIO_MAXIOV];
+    struct msghdr header;
+
+    int r = call_read(call, address, &header, sizeof(header));
+    if (r == 0 && header.msg_iovlen > ARRAY_SIZE(parts))
+        r = -EMSGSIZE;
+    if (r == 0)
+        r = call_read(call, (uintptr_t)header.msg_iov, parts, header.msg_iovlen * sizeof(parts[0]));
+    return r < 0 ? r : send_message(call, &header, parts, flags, length_address);
+}
+
+static int sys_sendmsg(struct call *call)
+{
+    return send_header_at(call, call->args[1], call_int(call, 2), 0);
+}
+
+/* Only the first message may block; after it, a short count is an answer that callers expect. */
+static int sys_sendmmsg(struct call *call)
+{
+    unsigned count = (unsigned)call->args[2], sent = 0;
+
+    for (; sent < count && sent < UIO_MAXIOV; sent++) {
+        uint64_t address = call->args[1] + sent * sizeof(struct mmsghdr);
+        int flags = call_int(call, 3) | (sent > 0 ? MSG_DONTWAIT : 0);
+        int r = send_header_at(call, address, flags, address + offsetof(struct mmsghdr, msg_len));
+
+        if (r < 0)
+            return sent > 0 ? (int)sent : r;
+    }
+    return (int)sent;
+}
+
+static int sys_sendto(struct call *call)
+{
+    struct iovec part = { (void *)(uintptr_t)call->args[1], call->args[2] };
+    struct msghdr header = {
+        .msg_name = (void *)(uintptr_t)call->args[4],
+        .msg_namelen = (socklen_t)call->args[5],
+        .msg_iovlen = 1,
+    };
+
+    return send_message(call, &header, &part, call_int(call, 3), 0);
+}
+
+const struct handler send_handlers[] = {
+    { "sendto", sys_sendto },
+    { "sendmsg", sys_sendmsg },
+    { "sendmmsg", sys_sendmmsg },
+    { 0 },
+};

@@ -1,0 +1,241 @@
+/* Making, naming and connecting sockets. The broker acts on its own copy of the descriptor. */
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/path.h"
+#include "enforce/broker/handlers.h"
+#include "enforce/broker/wait.h"
+#include "enforce/files/entries.h"
+#include "enforce/net/census.h"
+#include "enforce/net/route.h"
+
+#define SOCKET_TYPE_MASK 0xf
+
+/* Any other kind looks as it would on a kernel built without it, which programs allow for. */
+static int sys_socket(struct call *call)
+{
+    int family = call_int(call, 0), type = call_int(call, 1) & SOCKET_TYPE_MASK,
+        protocol = call_int(call, 2);
+
+    if (family == AF_UNIX)
+        return CALL_CONTINUE;
+    if (family == AF_NETLINK)
+        return protocol == NETLINK_ROUTE ? CALL_CONTINUE : -EPROTONOSUPPORT;
+    if (family != AF_INET && family != AF_INET6)
+        return -EAFNOSUPPORT;
+    if ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
+        (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))
+        return CALL_CONTINUE;
+    return -EPROTONOSUPPORT;
+}
+
+static int sys_socketpair(struct call *call)
+{
+    return call_int(call, 0) == AF_UNIX ? CALL_CONTINUE : -EOPNOTSUPP;
+}
+
+/* These would send a packet somewhere other than to the address that was judged. */
+static const struct {
+    int level;
+    int name;
+} steering_options[] = {
+    { SOL_SOCKET, SO_BINDTODEVICE },
+    { SOL_SOCKET, SO_BINDTOIFINDEX },
+    { SOL_SOCKET, SO_ZEROCOPY }, /* The broker's copy of the data does not outlive the call. */
+    { IPPROTO_IP, IP_OPTIONS },
+    { IPPROTO_IP, IP_UNICAST_IF },
+    { IPPROTO_IPV6, IPV6_RTHDR },
+    { IPPROTO_IPV6, IPV6_2292PKTOPTIONS },
+    { IPPROTO_IPV6, IPV6_PKTINFO },
+    { IPPROTO_IPV6, IPV6_UNICAST_IF },
+    { IPPROTO_IP, IP_ADD_MEMBERSHIP },
+    { IPPROTO_IP, IP_ADD_SOURCE_MEMBERSHIP },
+    { IPPROTO_IP, MCAST_JOIN_GROUP },
+    { IPPROTO_IP, MCAST_JOIN_SOURCE_GROUP },
+    { IPPROTO_IPV6, IPV6_JOIN_GROUP },
+    { IPPROTO_IPV6, MCAST_JOIN_GROUP },
+    { IPPROTO_IPV6, MCAST_JOIN_SOURCE_GROUP },
+};
+
+static int sys_setsockopt(struct call *call)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(steering_options); i++)
+        if (call_int(call, 1) == steering_options[i].level &&
+            call_int(call, 2) == steering_options[i].name)
+            return -ENOPROTOOPT;
+    return CALL_CONTINUE;
+}
+
+static int bind_plainly(const struct endpoint *endpoint, const struct address *address)
+{
+    return or_errno(bind(endpoint->fd, &address->any, address->size));
+}
+
+/*
+ * There is no bindat, and programs read the name back, so the whole resolved path is used where it
+ * fits. It holds no link, and the agent can change nothing while the broker has its lock.
+ */
+static int bind_entry(const struct endpoint *endpoint, const struct dir_entry *entry)
+{
+    struct address address = { .size = sizeof(struct sockaddr_un), .local.sun_family = AF_UNIX };
+    bool fits = strlen(entry->object.path) < sizeof(address.local.sun_path);
+    const char *name = fits ? entry->object.path : entry->name;
+
+    memcpy(address.local.sun_path, name, strlen(name));
+    if (!fits && fchdir(entry->directory) < 0)
+        return negative_errno();
+    return bind_plainly(endpoint, &address);
+}
+
+static int bind_path(struct call *call, const struct endpoint *endpoint,
+                     const struct address *address)
+{
+    struct lookup lookup = call_lookup(call, AT_FDCWD, address->local.sun_path);
+    DECLARE_ENTRY(entry);
+    struct audit_event event = { .op = "create", .path = entry.object.path, .detail = "socket" };
+
+    int r = address->size > sizeof(address->local) ? -EINVAL : resolve_entry(&lookup, &entry);
+    if (r == 0)
+        r = entry_may_make(call, &entry, S_IFSOCK, event);
+    if (r < 0)
+        return r == -EEXIST ? -EADDRINUSE : r;
+    return entry_made(call, &entry, event, bind_entry(endpoint, &entry));
+}
+
+/* ADDRESS is where the socket is about to receive from others. */
+static int judge_listening(struct call *call, const struct endpoint *endpoint,
+                           const struct address *address)
+{
+    struct address_text name;
+    struct audit_event event = { .op = "listen", .path = name.text };
+    struct ip ip;
+
+    int r = address_to_ip(address, &ip);
+    if (r < 0)
+        return r;
+    address_describe(address, &name);
+    if (!ip_is_loopback(&ip))
+        return record_denial(call, event, DEFAULT_DENY_RULE);
+
+    /* With SO_REUSEPORT or SO_REUSEADDR, it could take a share of a stranger's traffic. */
+    r = ip.port ? census_port(call->broker, endpoint->type, &ip) : HOLDER_NOBODY;
+    if (r < 0 || r == HOLDER_STRANGER)
+        return r < 0 ? r : -EADDRINUSE;
+    return record_intent(call, event);
+}
+
+static int bind_datagram(struct call *call, const struct endpoint *endpoint,
+                         const struct address *address)
+{
+    struct ip ip;
+    int r = address_to_ip(address, &ip);
+
+    /* Any address and any port is a client that only wants its replies. */
+    if (r == 0 && (ip.port != 0 || !ip_is_any(&ip)))
+        r = judge_listening(call, endpoint, address);
+    if (r == 0)
+        r = route_confine_to_loopback(call->broker, endpoint);
+    return r < 0 ? r : bind_plainly(endpoint, address);
+}
+
+static int sys_bind(struct call *call)
+{
+    cleanup(endpoint_close) struct endpoint endpoint = { .fd = -1 };
+    struct address address;
+
+    int r = endpoint_take(call, call_int(call, 0), &endpoint);
+    if (r == 0)
+        r = address_read(call, call->args[1], call_int(call, 2), &address);
+    if (r < 0)
+        return r;
+    if (endpoint.family == AF_UNIX && address_is_path(&address))
+        return bind_path(call, &endpoint, &address);
+    if (endpoint_is_inet(&endpoint) && endpoint.type != SOCK_STREAM)
+        return bind_datagram(call, &endpoint, &address);
+
+    /* A stream socket hears nothing until it listens, and is judged then. */
+    r = bind_plainly(&endpoint, &address);
+    if (r == 0)
+        census_claim(call->broker, &endpoint);
+    return r;
+}
+
+static int sys_listen(struct call *call)
+{
+    cleanup(endpoint_close) struct endpoint endpoint = { .fd = -1 };
+    struct address address;
+
+    int r = endpoint_take(call, call_int(call, 0), &endpoint);
+    if (r == 0 && endpoint.family != AF_UNIX && endpoint_option(&endpoint, SO_ACCEPTCONN) != 1) {
+        r = endpoint.type == SOCK_STREAM ? address_of(&endpoint, &address) : -EOPNOTSUPP;
+        if (r == 0)
+            r = judge_listening(call, &endpoint, &address);
+    }
+    return r < 0 ? r : or_errno(listen(endpoint.fd, call_int(call, 1)));
+}
+
+struct connection {
+    struct endpoint endpoint;
+    struct route route;
+};
+
+static void connection_free(struct connection *connection)
+{
+    endpoint_close(&connection->endpoint);
+    route_close(&connection->route);
+    free(connection);
+}
+DEFINE_CLEANUP(struct connection *, connection_free)
+
+static int block_in_connect(void *context)
+{
+    const struct connection *connection = context;
+    const struct address *address = &connection->route.address;
+
+    return or_errno(connect(connection->endpoint.fd, &address->any, address->size));
+}
+
+static int finish_connect(struct call *call, int result, void *context)
+{
+    (void)call;
+    connection_free(context);
+    return result;
+}
+
+static int sys_connect(struct call *call)
+{
+    static const struct wait_steps steps = { block_in_connect, finish_connect };
+    cleanup(connection_freep) struct connection *connection = malloc(sizeof(*connection));
+    struct address wanted;
+
+    if (!connection)
+        return -ENOMEM;
+    *connection = (struct connection){ .endpoint.fd = -1, .route.socket_file = -1 };
+    int r = endpoint_take(call, call_int(call, 0), &connection->endpoint);
+    if (r == 0)
+        r = address_read(call, call->args[1], call_int(call, 2), &wanted);
+    if (r < 0)
+        return r;
+
+    /* AF_UNSPEC dissolves a connection. */
+    connection->route.address = wanted;
+    if (wanted.any.sa_family != AF_UNSPEC)
+        r = route_judge(call, &connection->endpoint, &wanted, true, &connection->route);
+    if (r < 0)
+        return r;
+    if (connection->endpoint.type == SOCK_DGRAM || !endpoint_blocks(&connection->endpoint))
+        return block_in_connect(connection);
+    return wait_aside(call, &steps, take_ptr(&connection));
+}
+
+const struct handler socket_handlers[] = {
+    { "socket", sys_socket },
+    { "socketpair", sys_socketpair },
+    { "setsockopt", sys_setsockopt },
+    { "bind", sys_bind },
+    { "listen", sys_listen },
+    { "connect", sys_connect },
+    { 0 },
+};

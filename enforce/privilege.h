@@ -1,0 +1,15 @@
+/* Giving up what a process does not need. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/cleanup.h"
+
+/* Drops every capability for good, root's too, and sets no_new_privs. */
+must_check int privilege_drop(void);
+
+/* Closes every descriptor above standard error that is not in KEPT. */
+must_check int close_other_fds(const int *kept, size_t count);
+
+/* Opens /dev/null on any of the three standard descriptors that is closed. */
+must_check int fill_standard_fds(void);

@@ -1,0 +1,130 @@
+#include "enforce/sandbox.h"
+
+#include <linux/filter.h>
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "compiler/seccomp/filter.h"
+#include "enforce/kernel.h"
+#include "enforce/landlock.h"
+
+bool sandbox_permits_syscall(const struct policy *policy, const char *name,
+                             enum syscall_class class)
+{
+    enum syscall_stance stance = policy_syscall_stance(policy, name, NULL);
+
+    return stance == SYSCALL_ALLOWED || (stance == SYSCALL_UNNAMED && class == SYSCALL_BASELINE);
+}
+
+static int build_filter(const struct sandbox_plan *plan, struct buf *out)
+{
+    struct filter_spec spec = { .signals_scoped = plan->landlock_abi >= LANDLOCK_ABI_SCOPES };
+
+    for (size_t i = 0; i < syscall_table_size; i++)
+        spec.permitted[i] =
+            sandbox_permits_syscall(plan->policy, syscall_table[i].name, syscall_table[i].class);
+    return filter_build(&spec, out);
+}
+
+/* Returns the listener. */
+static int confine_self(const struct sandbox_plan *plan, const struct buf *filter)
+{
+    /* A call that the broker has begun must not be abandoned, and made again, for a signal. */
+    const unsigned flags =
+        SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    struct sock_fprog program = {
+        .len = (unsigned short)(filter->size / sizeof(struct sock_filter)),
+        .filter = (struct sock_filter *)filter->data,
+    };
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
+        sigprocmask(SIG_SETMASK, plan->signal_mask, NULL) < 0)
+        return negative_errno();
+    int r = landlock_enter(plan->ruleset);
+    return r < 0 ? r : or_errno(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+}
+
+_Noreturn static void become_agent(const struct sandbox_plan *plan, const struct buf *filter,
+                                   atomic_int *report)
+{
+    struct diag diag = { 0 };
+    int listener = confine_self(plan, filter);
+
+    /* Through memory, since the policy may deny any call that could carry it. */
+    *report = listener;
+    syscall(SYS_futex, report, FUTEX_WAKE, 1, NULL, NULL, 0);
+    if (listener < 0)
+        _exit(EXIT_REMIT_FAILED);
+
+    environ = plan->environment;
+    execvp(plan->argv[0], plan->argv);
+
+    int error = negative_errno();
+    if (error == -ENOENT && !strchr(plan->argv[0], '/'))
+        diag_add_error(&diag, 0, "%s: command not found", plan->argv[0]);
+    else
+        diag_add_error(&diag, error, "cannot run %s", plan->argv[0]);
+    diag_flush(&diag);
+    syscall(SYS_exit_group,
+            error == -ENOENT || error == -ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    abort();
+}
+
+static int await_listener(pid_t pid, atomic_int *report)
+{
+    while (*report == 0) {
+        struct timespec patience = timespec_from_ms(10);
+        siginfo_t ended = { 0 };
+
+        syscall(SYS_futex, report, FUTEX_WAIT, 0, &patience, NULL, 0);
+        if (waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+            (ended.si_pid != 0 && *report == 0))
+            return -ECHILD;
+    }
+    return *report;
+}
+
+int sandbox_start(const struct sandbox_plan *plan, struct sandbox *ret, struct diag *diag)
+{
+    cleanup_buf struct buf filter = { 0 };
+    int r = build_filter(plan, &filter);
+
+    if (r < 0)
+        return diag_errno(diag, r, "cannot build the seccomp program");
+    atomic_int *report =
+        mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (report == MAP_FAILED)
+        return diag_errno(diag, negative_errno(), "cannot start the command");
+
+    /* Sharing descriptors until the exec puts the child's listener in our table too. */
+    pid_t pid = or_errno(syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL));
+    if (pid == 0)
+        become_agent(plan, &filter, report);
+    int listener = pid < 0 ? pid : await_listener(pid, report);
+    munmap(report, sizeof(*report));
+
+    if (listener == -EBUSY)
+        return diag_error(diag, listener,
+                          "cannot confine the command: another program already receives this "
+                          "process's system calls, and the kernel allows only one");
+    if (listener < 0)
+        return diag_errno(diag, listener, "cannot confine the command");
+    *ret = (struct sandbox){ .pid = pid, .listener = listener };
+    return 0;
+}
+
+bool sandbox_is_empty(int listener)
+{
+    struct pollfd watch = { .fd = listener };
+
+    return poll(&watch, 1, 0) > 0 && (watch.revents & POLLHUP);
+}
