@@ -5,6 +5,7 @@ base_lib = static_library(
     'buf.c',
     'diag.c',
     'io.c',
+    'message.c',
     'object.c',
     'path.c',
     'proc.c',

@@ -1,0 +1,22 @@
+/* Starts the egress proxy, which alone holds secrets and reaches the network. */
+#pragma once
+
+#include "enforce/control/context.h"
+
+struct egress {
+    pid_t pid;   /* Zero if the policy needs no proxy; the rest is then unset. */
+    int channel; /* For brokers, several of which may share it. It hangs up if the proxy dies. */
+    int cutter;  /* For the warden. */
+    char **environment; /* NAME=VALUE for confined processes: placeholders, and whom to trust. */
+};
+
+/*
+ * PINNED_HOSTS are --add-host's values, NULL-terminated. Returns once the secrets have been
+ * fetched. Call before CONTEXT's environment and egress are set. The caller frees the environment,
+ * which is one allocation.
+ */
+must_check int egress_start(const struct context *context, const char *const *pinned_hosts,
+                            struct egress *ret, struct diag *diag);
+
+/* Returns once every connection that the run's labels now forbid has been cut. */
+must_check int egress_cut(int cutter);
