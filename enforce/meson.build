@@ -1,3 +1,4 @@
+subdir('egress')
 subdir('git')
 
 enforce_dependencies = [compiler, audit, enforce_git, threads]
@@ -36,10 +37,12 @@ enforce_lib = static_library(
     'net/route.c',
     'net/send.c',
     'net/socket.c',
+    'net/substitute.c',
     'privilege.c',
     'sandbox.c',
     'supervisor.c',
   ),
+  enforce_egress_sources,
   dependencies: enforce_dependencies,
 )
 enforce = declare_dependency(link_with: enforce_lib, dependencies: enforce_dependencies)

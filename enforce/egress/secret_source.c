@@ -1,0 +1,165 @@
+#include "enforce/egress/secret_source.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "enforce/egress/bounds.h"
+
+/* Of a fixed size, so that growing leaves no copy behind. */
+struct value {
+    char text[SECRET_BYTES_MAX + 3];
+    size_t size;
+};
+
+static void value_wipe(struct value *value)
+{
+    explicit_bzero(value, sizeof(*value));
+}
+
+void secret_free(char *value)
+{
+    if (value)
+        explicit_bzero(value, strlen(value));
+    free(value);
+}
+
+static int read_value(int fd, struct value *value)
+{
+    int64_t deadline = monotonic_ms() + SECRET_COMMAND_TIMEOUT_MS;
+
+    while (value->size < sizeof(value->text)) {
+        struct pollfd input = { .fd = fd, .events = POLLIN };
+        int64_t left = deadline - monotonic_ms();
+
+        if (left <= 0 || TEMP_FAILURE_RETRY(poll(&input, 1, (int)left)) == 0)
+            return -ETIMEDOUT;
+        int r = or_errno(TEMP_FAILURE_RETRY(
+            read(fd, value->text + value->size, sizeof(value->text) - value->size)));
+        if (r <= 0)
+            return r;
+        value->size += (size_t)r;
+    }
+    return -EFBIG;
+}
+
+/* A relative entry of PATH would be the workspace, where the agent can plant a program. */
+static int find_program(const char *name, char ret[PATH_MAX])
+{
+    const char *search = getenv("PATH");
+    cleanup_free char *copy = strdup(search ? search : "/usr/local/bin:/usr/bin:/bin");
+
+    if (strchr(name, '/'))
+        return path_canonical(name, ret);
+    for (char *rest = copy, *directory; (directory = strsep(&rest, ":"));)
+        if (directory[0] == '/' && path_join(directory, name, ret) == 0 && access(ret, X_OK) == 0)
+            return 0;
+    return -ENOENT;
+}
+
+static pid_t spawn(const char *const *command, int output)
+{
+    char program[PATH_MAX];
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    pid_t pid = 0;
+
+    int r = find_program(command[0], program);
+    if (r < 0)
+        return r;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (r == 0)
+        r = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (r == 0)
+        r = posix_spawn_file_actions_addchdir_np(&actions, "/");
+    if (r == 0)
+        r = posix_spawn(&pid, program, &actions, &attributes, (char *const *)command, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return r == 0 ? pid : -r;
+}
+
+static int from_command(const struct secret_source *source, struct value *value, struct diag *diag)
+{
+    int ends[2], status = 0;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return diag_errno(diag, negative_errno(), "secret %s: cannot make a pipe", source->name);
+    cleanup_fd int output = ends[0];
+    pid_t pid = spawn(source->command, ends[1]);
+    close_fd(&ends[1]);
+    if (pid < 0)
+        return diag_errno(diag, pid, "secret %s: cannot run %s", source->name, source->command[0]);
+
+    int r = read_value(output, value);
+    if (r < 0)
+        kill(pid, SIGKILL);
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 && r == 0)
+        r = negative_errno();
+    if (r < 0)
+        return diag_errno(diag, r, "secret %s: cannot read the output of %s", source->name,
+                          source->command[0]);
+    if (status != 0)
+        return diag_error(diag, -EIO, "secret %s: %s failed with status %d", source->name,
+                          source->command[0],
+                          WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    return 0;
+}
+
+static int from_file(const struct secret_source *source, struct value *value, struct diag *diag)
+{
+    cleanup_fd int fd = open(source->file, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    int r = fd < 0 ? negative_errno() : read_value(fd, value);
+
+    return r < 0 ? diag_errno(diag, r, "secret %s: cannot read %s", source->name, source->file) : 0;
+}
+
+static int from_environment(const char *name, struct value *value, struct diag *diag)
+{
+    const char *text = getenv(name);
+
+    if (!text)
+        return diag_error(diag, -ENOENT, "secret %s: the variable %s is not set", name, name);
+    value->size = strnlen(text, sizeof(value->text));
+    memcpy(value->text, text, value->size);
+    return 0;
+}
+
+int secret_fetch(const struct secret_source *source, char **ret, struct diag *diag)
+{
+    cleanup(value_wipe) struct value value = { 0 };
+    int r = source->command ? from_command(source, &value, diag)
+            : source->file  ? from_file(source, &value, diag)
+                            : from_environment(source->name, &value, diag);
+
+    if (r < 0)
+        return r;
+    value.size -= value.size > 0 && value.text[value.size - 1] == '\n';
+    value.size -= value.size > 0 && value.text[value.size - 1] == '\r';
+    if (value.size == 0)
+        return diag_error(diag, -ENODATA, "secret %s: the value is empty", source->name);
+    if (value.size > SECRET_BYTES_MAX)
+        return diag_error(diag, -EFBIG, "secret %s: the value is longer than %d bytes",
+                          source->name, SECRET_BYTES_MAX);
+    for (size_t i = 0; i < value.size; i++)
+        if ((unsigned char)value.text[i] < ' ' || value.text[i] == '\x7f')
+            return diag_error(
+                diag, -EINVAL,
+                "secret %s: the value holds a line break or another control character",
+                source->name);
+    *ret = strndup(value.text, value.size);
+    return *ret ? 0 : diag_errno(diag, -ENOMEM, "secret %s", source->name);
+}
