@@ -111,7 +111,9 @@ def test_a_survivor_of_all_can_open_and_change_nothing(box):
     for name in "file", "link", "moved":
         box.write(name, "text")
     # A grandchild, which no parent-death signal reaches.
-    survivor = Agent(box.start(["sh", "-c", '"$@"; exit', "-", PYTHON, "-IBc", AGENT_LOOP]))
+    command = ["sh", "-c", '"$@"; exit', "-", PYTHON, "-IBc", AGENT_LOOP]
+    # In a new session, the broker's death would orphan the stopped supervisor, and so wake it.
+    survivor = Agent(box.start(command, start_new_session=False, preexec_fn=os.setpgrp))
     run, before = box.first_run(), replay.snapshot(box.workspace)
     # While it still can, it loads the modules that it will need.
     survivor.call(lambda: (calls.write("last-words"), calls.libc("getpid")))
