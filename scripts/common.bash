@@ -39,9 +39,9 @@ make_scratch() {
 # usage: configure BUILD [MESON-OPTION]...
 configure() {
     if [[ -f $1/build.ninja ]]; then
-        quietly meson setup --reconfigure "$@" "$checkout"
+        quietly meson setup --reconfigure "${@:2}" "$1" "$checkout"
     else
-        quietly meson setup "$@" "$checkout"
+        quietly meson setup "${@:2}" "$1" "$checkout"
     fi
 }
 
