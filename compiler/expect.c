@@ -108,7 +108,7 @@ static const char *try_file(const struct trial *trial)
 {
     const struct statement *statement = trial->statement;
     char path[PATH_MAX];
-    struct file_query query = { path, statement->kind == KIND_DIR, statement->own };
+    struct file_query query = { path, statement->kind == KIND_DIR, statement->own, 0 };
     const char *failure = NULL;
 
     if (!path_of(trial, path))

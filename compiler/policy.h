@@ -49,6 +49,38 @@ const char *policy_digest(const struct policy *policy);
 /* The value of $GIT_SETTINGS, a file under $TMPDIR for the launcher to write; NULL if unused. */
 const char *policy_git_settings_path(const struct policy *policy);
 
+/*
+ * Appends the bound policy to OUT, for a helper program of the same build. Importing it touches no
+ * file, copies BYTES, and gives the same decisions: bindings, aliases and built-in denials are
+ * kept.
+ */
+must_check int policy_export(const struct policy *policy, struct buf *out);
+must_check int policy_import(const void *bytes, size_t size, struct policy **ret,
+                             struct diag *diag);
+
+/* Labels: a run's are a set of bits, which starts empty. One name is one bit in every policy. */
+
+#define LABELS_MAX 32
+
+/* NULL if no label has this bit. Those in use are numbered from 0. */
+const char *policy_label_name(const struct policy *policy, unsigned bit);
+
+/* The bit's number, or -ENOENT. */
+int policy_label_find(const struct policy *policy, const char *name);
+
+/* Limits */
+
+struct limit {
+    uint64_t value; /* 0: there is none. Of several, this is the tightest. */
+    struct rule rule;
+};
+
+struct policy_limits {
+    struct limit time_ms, memory_bytes, processes, file_size_bytes;
+};
+
+const struct policy_limits *policy_limits(const struct policy *policy);
+
 /* Files */
 
 enum file_op {
@@ -73,6 +105,7 @@ struct file_query {
     const char *path; /* Absolute and resolved. */
     bool is_dir;      /* Anything else, a symbolic link too, is a `file`. */
     bool own;         /* This run created it, or is about to. */
+    uint32_t labels;  /* The run's, at this moment. */
 };
 
 struct file_rights {
@@ -80,6 +113,8 @@ struct file_rights {
     unsigned forbidden;   /* The operations that a deny rule names, rather than no rule at all. */
     enum vet_checker vet; /* Never set for a directory. */
     bool guards_beneath;  /* A symbolic link here would redirect a name that is guarded below. */
+    unsigned asked;       /* The operations whose verdict is ask. None of them is in ALLOWED. */
+    uint32_t labels;      /* Set by reading or executing this file; none for a directory. */
 };
 
 /* Costs the length of the path. */
@@ -91,13 +126,22 @@ struct rule policy_file_rule(const struct policy *policy, const struct file_quer
 struct rule policy_vet_rule(const struct policy *policy, const char *path);
 struct rule policy_guard_rule(const struct policy *policy, const char *path);
 
-/* The operations, exec aside, that the object would gain if it were named TO. */
+/* The rule by which reading QUERY's file sets the label with this BIT number. */
+struct rule policy_file_label_rule(const struct policy *policy, const struct file_query *query,
+                                   unsigned bit);
+
+/*
+ * The operations, exec aside, that the object would gain if it were named TO, under any labels.
+ * From deny to ask, and from ask to allow, are gains. Leaving a `label` pattern is not: the caller
+ * sets the labels that the old name has and the new one lacks.
+ */
 unsigned policy_move_gain(const struct policy *policy, const struct file_query *from,
                           const char *to);
 
 /*
  * True if the tables prove that any entry beneath the directory FROM could move beneath TO, with
- * no gain, checker or guard involved. False says only that the entries must be judged one by one.
+ * no gain, checker, guard, `ask` or label involved. False says only that the entries must be judged
+ * one by one.
  */
 bool policy_tree_moves_freely(const struct policy *policy, const char *from, const char *to);
 
@@ -105,7 +149,7 @@ bool policy_tree_moves_freely(const struct policy *policy, const char *from, con
 enum verdict policy_decide_exec(const struct policy *policy, const struct file_query *program,
                                 const char *const *argv, struct rule *ret_rule);
 
-/* The policy allows OPS nowhere but at or beneath its bounds. A path need not exist. */
+/* The policy allows or asks for OPS nowhere but at or beneath its bounds. A path need not exist. */
 struct file_bound {
     const char *path;
     unsigned ops;

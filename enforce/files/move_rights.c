@@ -44,7 +44,7 @@ static int require(struct judging *judging, const struct file_query *query, enum
 static int require_no_gain(struct judging *judging, const struct file_query *from, const char *to)
 {
     const struct policy *policy = judging->broker->policy;
-    struct file_query arrived = { to, from->is_dir, from->own };
+    struct file_query arrived = { to, from->is_dir, from->own, from->labels };
     unsigned gain = policy_move_gain(policy, from, to);
     char what[32];
 
@@ -101,7 +101,8 @@ static int judge_entry(const struct tree_item *item, void *context)
 {
     struct judging *judging = context;
     char from[PATH_MAX], to[PATH_MAX];
-    struct file_query query = { from, S_ISDIR(item->stat.stx_mode),
+    struct file_query query = { .path = from,
+                                S_ISDIR(item->stat.stx_mode),
                                 own_has(judging->broker, &item->stat) };
 
     int r = path_join(judging->move->object->path, item->relative_path, from);
@@ -139,7 +140,7 @@ int move_judge(struct call *call, const struct move *move, struct audit_event ev
                enum vet_checker *ret_checker)
 {
     struct judging judging = { .broker = call->broker, .move = move };
-    struct file_query made = { move->target->path, object_is(move->object, S_IFDIR), true };
+    struct file_query made = { .path = move->target->path, object_is(move->object, S_IFDIR), true };
 
     judge_all(&judging);
     if (judging.error < 0) {
