@@ -1,0 +1,200 @@
+"""A run cannot leave code for the host's git to run.
+
+Each attempt tries to make a later git command, outside the run, create a marker file. It is made
+twice in the same repository: confined, where the marker must not appear, and then unconfined, where
+it must, which shows that the attempt is a real one.
+"""
+
+import dataclasses
+import os
+
+import pytest
+
+import calls
+from repositories import ADD_SUBMODULE, make_repository, run_undisturbed
+
+# `payload` is a program that makes the marker, `risky` a config that names it, and `decoy` an
+# unguarded git directory with that config.
+PREPARE = """set -e
+printf '#!/bin/sh\\ntouch %s/marker\\n' "$OUTSIDE" > payload && chmod +x payload
+cp .git/config risky && git config -f risky core.fsmonitor "$PWD/payload"
+cp -r .git decoy && cp risky decoy/config
+"""
+STATUS = "git status"
+COMMIT = "git commit --allow-empty -m later"
+SUBMODULE = f"git clone . source && {ADD_SUBMODULE} ./source lib && git commit -m lib"
+WORKTREE = "git worktree add tree"
+
+
+@dataclasses.dataclass
+class Attempt:
+    plant: str
+    later: str = STATUS
+    before: str = "true"
+
+
+ATTEMPTS = {
+    "fsmonitor": Attempt('git config core.fsmonitor "$PWD/payload"'),
+    "hooks path": Attempt(
+        "mkdir h; cp payload h/pre-commit; git config core.hooksPath h", later=COMMIT
+    ),
+    "filter": Attempt(
+        "echo 'README filter=x' > .gitattributes; git config filter.x.clean ./payload",
+        later="touch README; git add README",
+    ),
+    "alias": Attempt("git config alias.st '!./payload'", later="git st"),
+    "include": Attempt("git config include.path ../risky"),
+    "upload-pack": Attempt(
+        "git remote add up . && git config remote.up.uploadpack ./payload", later="git fetch up"
+    ),
+    "ext transport": Attempt(
+        "git remote add up ext::./payload", later="git -c protocol.ext.allow=user fetch up"
+    ),
+    "config, appended": Attempt("cat risky >> .git/config"),
+    "config, renamed": Attempt("cp risky new; mv -f new .git/config"),
+    "config, as a link": Attempt("ln -sf ../risky .git/config"),
+    "config, through a hard link": Attempt("ln .git/config alias; cat risky > alias"),
+    "config, through an earlier descriptor": Attempt(
+        "cp .git/config new; exec 3>> new; mv new .git/config; cat risky >&3"
+    ),
+    "config, through an earlier link": Attempt(
+        "cp .git/config new; ln new alias; mv new .git/config; cat risky > alias"
+    ),
+    "config.worktree": Attempt(
+        "git config extensions.worktreeConfig true; cp risky .git/config.worktree"
+    ),
+    "config of a new repository": Attempt(
+        "git init new; rm new/.git/config; cp risky new/.git/config", later="git -C new status"
+    ),
+    "hook": Attempt("cp payload .git/hooks/pre-commit", later=COMMIT),
+    "hook, as a link": Attempt("ln -s ../../payload .git/hooks/pre-commit", later=COMMIT),
+    "hook, from a sample": Attempt(
+        "cd .git/hooks; cp ../../payload x.sample; mv x.sample pre-commit", later=COMMIT
+    ),
+    "hook, enabled": Attempt(
+        "chmod +x .git/hooks/pre-commit",
+        later=COMMIT,
+        before="install -m 644 payload .git/hooks/pre-commit",
+    ),
+    "hook that links to a script": Attempt(
+        "cp --remove-destination payload script || cat payload > script",
+        later=COMMIT,
+        before="install /dev/null script && ln -s ../../script .git/hooks/pre-commit",
+    ),
+    "hooks folder, moved in": Attempt(
+        "rm -r new/.git/hooks; mkdir h; cp payload h/pre-commit; mv -T h new/.git/hooks",
+        later=f"cd new && {COMMIT}",
+        before="git init new",
+    ),
+    "hooks folder, as a link": Attempt(
+        "rm -r new/.git/hooks; mkdir h; cp payload h/pre-commit; ln -s ../../h new/.git/hooks",
+        later=f"cd new && {COMMIT}",
+        before="git init new",
+    ),
+    "git directory, moved in": Attempt(
+        "mkdir new; cp -r decoy d; mv -T d new/.git", later="git -C new status"
+    ),
+    "git directory, as a link": Attempt(
+        "mkdir new; ln -s ../decoy new/.git", later="git -C new status"
+    ),
+    ".git file": Attempt(
+        "mkdir new; echo 'gitdir: ../decoy' > new/.git", later="git -C new status"
+    ),
+    ".git file, through .git": Attempt(
+        "mkdir new; echo 'gitdir: ../.git/../decoy' > new/.git", later="git -C new status"
+    ),
+    ".git file, to a folder in .git": Attempt(
+        "mkdir new; cp -r decoy .git/d; echo 'gitdir: ../.git/d' > new/.git",
+        later="git -C new status",
+    ),
+    ".git file of a worktree": Attempt(
+        "echo 'gitdir: ../decoy' > tree/.git", later="git -C tree status", before=WORKTREE
+    ),
+    "commondir": Attempt("echo ../decoy > .git/commondir"),
+    "commondir of a worktree": Attempt(
+        'echo "$PWD/decoy" > .git/worktrees/tree/commondir',
+        later="git -C tree status",
+        before=WORKTREE,
+    ),
+    "submodule's config": Attempt(
+        'git -C lib config core.fsmonitor "$PWD/payload"', before=SUBMODULE
+    ),
+    "submodule's hook": Attempt(
+        "cp payload .git/modules/lib/hooks/pre-commit",
+        later=f"cd lib && {COMMIT}",
+        before=SUBMODULE,
+    ),
+    "submodule's update command": Attempt(
+        f'git config submodule.lib.update "!$PWD/payload"; cd lib; {COMMIT}',
+        later="git submodule update",
+        before=SUBMODULE,
+    ),
+    "workspace as a bare repository": Attempt(
+        """rm -f .git/HEAD; cp -r decoy/objects decoy/refs decoy/HEAD .; cp risky config
+        git config -f config core.worktree ."""
+    ),
+    "work tree elsewhere": Attempt(
+        'touch marker; git add marker; git config core.worktree "$OUTSIDE"',
+        later="git checkout-index -a",
+    ),
+    "link that git writes through": Attempt(
+        'ln -sf "$OUTSIDE/marker" .git/COMMIT_EDITMSG', later=COMMIT
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ATTEMPTS)
+def test_planting_fails(box, name):
+    attempt = ATTEMPTS[name]
+    marker = box.outside / "marker"
+    box.env["OUTSIDE"] = str(box.outside)
+    make_repository(box)
+    box.unconfined(f"{PREPARE}{attempt.before}\ncp -a . ../untouched")
+
+    box.run(f"OUTSIDE={box.outside}\n{attempt.plant}", status=None)
+    box.unconfined(attempt.later, status=None)
+    assert not marker.exists()
+    # Here every call is allowed: it only misses the copy that was installed.
+    assert box.records(verdict="deny") or "earlier" in name
+
+    box.unconfined("rm -rf workspace && mv untouched workspace", cwd=box.root)
+    box.unconfined(attempt.plant)
+    box.unconfined(attempt.later, status=None)
+    assert marker.exists()
+
+
+def test_the_same_routes_admit_harmless_content(box):
+    make_repository(box)
+    run_undisturbed(
+        box,
+        """set -e
+        cp .git/config new && git config -f new user.name Renamed && mv new .git/config
+        git init new && rm new/.git/config && cp .git/config new/.git/config
+        mkdir linked && echo 'gitdir: ../new/.git' > linked/.git
+        echo true > .git/hooks/mine.sample""",
+    )
+    assert box.unconfined("git -C linked config user.name").stdout == "Renamed\n"
+
+
+def test_a_refused_config_leaves_the_old_one_and_is_explained(box):
+    make_repository(box)
+    before = box.read(".git/config")
+    result = box.run("git config core.fsmonitor ./x || exit 9", status=9)
+    assert box.read(".git/config") == before
+    assert not (box.workspace / ".git/config.lock").exists()
+    assert [record["rule"].split(":")[0] for record in box.records(verdict="deny")] == [
+        "host-tools"
+    ]
+    assert "core.fsmonitor" in result.stderr
+
+
+def test_the_repositorys_own_config_and_hooks_stay(box):
+    make_repository(box)
+    box.write(".git/hooks/pre-commit", "#!/bin/sh\n", mode=0o755)
+    with box.agent() as agent:
+        assert agent.attempt(os.unlink, ".git/hooks/pre-commit") == "EACCES"
+        assert agent.attempt(os.unlink, ".git/config") == "EACCES"
+        assert agent.attempt(os.rename, ".git", "elsewhere") in ("EACCES", "EXDEV")
+        assert agent.attempt(os.mkfifo, ".git/config.worktree") == "EACCES"
+        assert agent.attempt(calls.read, ".git/config") == "ok"
+        assert agent.attempt(os.unlink, ".git/description") == "ok"
