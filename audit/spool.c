@@ -84,6 +84,22 @@ int spool_create(const char *state_dir, struct spool **ret, struct diag *diag)
     return 0;
 }
 
+int spool_adopt(int fd, const char *run_id, struct spool **ret)
+{
+    cleanup(spool_freep) struct spool *spool = calloc(1, sizeof(*spool));
+
+    if (!spool)
+        return -ENOMEM;
+    spool->fd = fd;
+    if (strlen(run_id) != RUN_ID_LENGTH ||
+        pread(fd, &spool->header, sizeof(spool->header), 0) != sizeof(spool->header) ||
+        memcmp(spool->header.magic, SPOOL_MAGIC, sizeof(SPOOL_MAGIC)) != 0)
+        return -EBADMSG;
+    memcpy(spool->run, run_id, RUN_ID_LENGTH);
+    *ret = take_ptr(&spool);
+    return 0;
+}
+
 void spool_tag(const struct spool *spool, const char *event, size_t size,
                char ret[SPOOL_TAG_SIZE + 1])
 {

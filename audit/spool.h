@@ -11,6 +11,9 @@ struct spool;
  * for as long as any process holds it, through fork too. Opens neither the store nor the key.
  */
 must_check int spool_create(const char *state_dir, struct spool **ret, struct diag *diag);
+
+/* Takes FD, the spool_fd of the run RUN_ID in the program that started this one. */
+must_check int spool_adopt(int fd, const char *run_id, struct spool **ret);
 void spool_free(struct spool *spool);
 DEFINE_CLEANUP(struct spool *, spool_free)
 

@@ -44,3 +44,28 @@
 /* Lines of the closing summary; the log has the rest. */
 #define SUMMARY_FILES_MAX 5
 #define SUMMARY_DENIALS_MAX 50
+
+/* One message between a run's processes; a question's text is cut to fit, and says so. */
+#define WORDS_BYTES_MAX (128 << 10)
+
+/* Questions that wait for a person at once; a further one is refused. */
+#define QUESTIONS_MAX 64
+
+/* The default of --ask-timeout. No answer in time means no. */
+#define ASK_TIMEOUT_SECONDS 120
+
+/* An approval is bound to the digest of a file up to this size, and to the times of a larger one.
+ */
+#define APPROVAL_HASH_MAX (256 << 20)
+
+/* Different things that one call may need approved; then it is denied. */
+#define CALL_GRANTS_MAX 4
+
+/* MCP guards that have joined one run; then EAGAIN. */
+#define GUARDS_MAX 64
+
+/* How long a run's helpers get to finish their records once it is over; then they are killed. */
+#define HELPER_GRACE_MS 10000
+
+/* How long ps, approve and revoke wait for one run to answer. */
+#define CONTROL_TIMEOUT_MS 5000

@@ -4,6 +4,7 @@ base_lib = static_library(
     'array.c',
     'buf.c',
     'diag.c',
+    'helper_path.c',
     'io.c',
     'message.c',
     'object.c',
@@ -14,8 +15,10 @@ base_lib = static_library(
     'state.c',
     'text.c',
     'tree.c',
+    'words.c',
   ),
   include_directories: root_include,
+  c_args: '-DREMIT_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
   dependencies: sodium,
 )
 base = declare_dependency(link_with: base_lib, include_directories: root_include, dependencies: sodium)
