@@ -92,17 +92,17 @@ static pid_t spawn(const char *const *command, int output)
     return r == 0 ? pid : -r;
 }
 
-static int from_command(const struct secret_source *source, struct value *value, struct diag *diag)
+static int from_command(const struct policy_secret *secret, struct value *value, struct diag *diag)
 {
     int ends[2], status = 0;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return diag_errno(diag, negative_errno(), "secret %s: cannot make a pipe", source->name);
+        return diag_errno(diag, negative_errno(), "secret %s: cannot make a pipe", secret->name);
     cleanup_fd int output = ends[0];
-    pid_t pid = spawn(source->command, ends[1]);
+    pid_t pid = spawn(secret->argv, ends[1]);
     close_fd(&ends[1]);
     if (pid < 0)
-        return diag_errno(diag, pid, "secret %s: cannot run %s", source->name, source->command[0]);
+        return diag_errno(diag, pid, "secret %s: cannot run %s", secret->name, secret->argv[0]);
 
     int r = read_value(output, value);
     if (r < 0)
@@ -110,21 +110,21 @@ static int from_command(const struct secret_source *source, struct value *value,
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 && r == 0)
         r = negative_errno();
     if (r < 0)
-        return diag_errno(diag, r, "secret %s: cannot read the output of %s", source->name,
-                          source->command[0]);
+        return diag_errno(diag, r, "secret %s: cannot read the output of %s", secret->name,
+                          secret->argv[0]);
     if (status != 0)
-        return diag_error(diag, -EIO, "secret %s: %s failed with status %d", source->name,
-                          source->command[0],
+        return diag_error(diag, -EIO, "secret %s: %s failed with status %d", secret->name,
+                          secret->argv[0],
                           WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
     return 0;
 }
 
-static int from_file(const struct secret_source *source, struct value *value, struct diag *diag)
+static int from_file(const struct policy_secret *secret, struct value *value, struct diag *diag)
 {
-    cleanup_fd int fd = open(source->file, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    cleanup_fd int fd = open(secret->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     int r = fd < 0 ? negative_errno() : read_value(fd, value);
 
-    return r < 0 ? diag_errno(diag, r, "secret %s: cannot read %s", source->name, source->file) : 0;
+    return r < 0 ? diag_errno(diag, r, "secret %s: cannot read %s", secret->name, secret->path) : 0;
 }
 
 static int from_environment(const char *name, struct value *value, struct diag *diag)
@@ -138,28 +138,28 @@ static int from_environment(const char *name, struct value *value, struct diag *
     return 0;
 }
 
-int secret_fetch(const struct secret_source *source, char **ret, struct diag *diag)
+int secret_fetch(const struct policy_secret *secret, char **ret, struct diag *diag)
 {
     cleanup(value_wipe) struct value value = { 0 };
-    int r = source->command ? from_command(source, &value, diag)
-            : source->file  ? from_file(source, &value, diag)
-                            : from_environment(source->name, &value, diag);
+    int r = secret->source == SECRET_FROM_COMMAND ? from_command(secret, &value, diag)
+            : secret->source == SECRET_FROM_FILE  ? from_file(secret, &value, diag)
+                                                  : from_environment(secret->name, &value, diag);
 
     if (r < 0)
         return r;
     value.size -= value.size > 0 && value.text[value.size - 1] == '\n';
     value.size -= value.size > 0 && value.text[value.size - 1] == '\r';
     if (value.size == 0)
-        return diag_error(diag, -ENODATA, "secret %s: the value is empty", source->name);
+        return diag_error(diag, -ENODATA, "secret %s: the value is empty", secret->name);
     if (value.size > SECRET_BYTES_MAX)
         return diag_error(diag, -EFBIG, "secret %s: the value is longer than %d bytes",
-                          source->name, SECRET_BYTES_MAX);
+                          secret->name, SECRET_BYTES_MAX);
     for (size_t i = 0; i < value.size; i++)
         if ((unsigned char)value.text[i] < ' ' || value.text[i] == '\x7f')
             return diag_error(
                 diag, -EINVAL,
                 "secret %s: the value holds a line break or another control character",
-                source->name);
+                secret->name);
     *ret = strndup(value.text, value.size);
-    return *ret ? 0 : diag_errno(diag, -ENOMEM, "secret %s", source->name);
+    return *ret ? 0 : diag_errno(diag, -ENOMEM, "secret %s", secret->name);
 }

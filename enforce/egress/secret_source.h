@@ -1,21 +1,14 @@
 /* Where a secret's value comes from. Needs no OpenSSL. */
 #pragma once
 
-#include "base/diag.h"
-
-/* With neither FILE nor COMMAND, the value is the variable NAME in this process's environment. */
-struct secret_source {
-    const char *name;
-    const char *file;
-    const char *const *command; /* NULL-terminated; no shell. */
-};
+#include "compiler/network.h"
 
 /*
  * Gives the value without its closing line break: never empty, and fit for an HTTP header. A
  * command is looked for in PATH's absolute directories, and runs unconfined in "/". No message
  * holds any of the value. The caller releases *ret with secret_free.
  */
-must_check int secret_fetch(const struct secret_source *source, char **ret, struct diag *diag);
+must_check int secret_fetch(const struct policy_secret *secret, char **ret, struct diag *diag);
 
 /* Wipes VALUE, which may be NULL, and frees it. */
 void secret_free(char *value);
