@@ -17,7 +17,6 @@ struct probe {
 struct finder {
     struct layer *layer;
     struct arena *arena, *scratch;
-    entry_list *entries;
     struct probe root;
     struct buf name; /* The path so far, as the pattern spells it. */
     uint16_t rule;
@@ -39,12 +38,8 @@ static void add_alias(struct finder *finder, const char *target)
                                  arena_copy(finder->arena, target, strlen(target)), strlen(target),
                                  rules });
     }
-    if (!rules || bit_test(rules, finder->rule))
-        return;
-    bit_set(rules, finder->rule);
-    if (rule_guards(&tables->rules.items[finder->rule]))
-        list_add(finder->arena, finder->entries,
-                 layer_guard_entry(layer, finder->rule, target, finder->arena));
+    if (rules)
+        bit_set(rules, finder->rule);
 }
 
 static struct probe *look_at(struct finder *finder, struct probe *parent, const char *name)
@@ -98,12 +93,48 @@ static void follow(struct finder *finder, struct probe *at, const char *pattern)
     }
 }
 
-int layer_find_aliases(struct layer *layer, const char *workspace, struct arena *arena,
-                       entry_list *entries, struct diag *diag)
+/* "unix:/var/run/x" is "unix:/run/x" too. NULL if TEXT has no such second spelling. */
+static const char *resolve_socket(const char *text, struct arena *arena)
+{
+    cleanup_buf struct buf literal = { 0 };
+    cleanup_buf struct buf resolved = { 0 };
+    const char *path = text && str_after(text, "unix:/") ? strchr(text, '/') : "", *end = path;
+    char canonical[PATH_MAX];
+
+    while (*end && glob_is_literal(end + 1))
+        end = pattern_next(end);
+    glob_unescape(&literal, path, (size_t)(end - path));
+    if (end == path || path_canonical(buf_str(&literal), canonical) < 0 ||
+        str_equal(canonical, buf_str(&literal)))
+        return NULL;
+    buf_add_str(&resolved, "unix:");
+    glob_escape(&resolved, canonical, strlen(canonical));
+    buf_add_str(&resolved, end);
+    return arena_copy_buf(arena, &resolved);
+}
+
+static void follow_sockets(struct tables *tables, const struct bindings *bindings,
+                           struct arena *arena)
+{
+    pattern_list *patterns = &tables->patterns[SUBJECT_CONNECT];
+
+    for (size_t i = 0, count = patterns->count; i < count; i++) {
+        struct pattern pattern = patterns->items[i];
+
+        if (pattern.is_except || !rule_is_broad(&tables->rules.items[pattern.owner]))
+            continue;
+        pattern.text = resolve_socket(bindings_fill_glob(bindings, pattern.text, arena), arena);
+        if (pattern.text)
+            list_add(arena, patterns, pattern);
+    }
+}
+
+int layer_find_aliases(struct layer *layer, const struct bindings *bindings, struct arena *arena,
+                       struct diag *diag)
 {
     cleanup_arena struct arena scratch = { 0 };
-    struct finder finder = { layer, arena, &scratch, entries, .root.resolved = "" };
-    struct probe at_workspace = { .resolved = layer_path(workspace) };
+    struct finder finder = { layer, arena, &scratch, .root.resolved = "" };
+    struct probe at_workspace = { .resolved = layer_path(bindings->workspace) };
 
     foreach (pattern, &layer->paths) {
         bool floats = str_after(pattern->text, "/**/");
@@ -116,6 +147,7 @@ int layer_find_aliases(struct layer *layer, const char *workspace, struct arena 
         buf_add_str(&finder.name, floats ? at_workspace.resolved : "");
         follow(&finder, floats ? &at_workspace : &finder.root, pattern->text);
     }
+    follow_sockets(&layer->bundle.tables, bindings, arena);
 
     bool failed = finder.name.failed || arena_status(&scratch) < 0;
     buf_free(&finder.name);

@@ -28,21 +28,27 @@ static int count_step(pcre2_callout_block *block, void *context)
     return ++*steps > ARGS_MATCH_STEPS_MAX ? PCRE2_ERROR_MATCHLIMIT : 0;
 }
 
-int args_match(const pcre2_code *code, const char *const *argv)
+int args_search(const pcre2_code *code, const char *text, size_t size)
 {
     cleanup(pcre2_match_data_freep) pcre2_match_data *data = pcre2_match_data_create(1, NULL);
     cleanup(pcre2_match_context_freep) pcre2_match_context *limits =
         pcre2_match_context_create(NULL);
-    cleanup_buf struct buf line = { 0 };
     size_t steps = 0;
 
-    for (size_t i = 1; argv && argv[0] && argv[i]; i++)
-        buf_printf(&line, "%s%s", i > 1 ? " " : "", argv[i]);
-    if (!data || !limits || buf_status(&line) < 0)
+    if (!data || !limits)
         return -ENOMEM;
     pcre2_set_callout(limits, count_step, &steps);
     pcre2_set_heap_limit(limits, ARGS_HEAP_KIB_MAX);
 
-    int r = pcre2_match(code, (PCRE2_SPTR)buf_str(&line), line.size, 0, 0, data, limits);
+    int r = pcre2_match(code, (PCRE2_SPTR)text, size, 0, 0, data, limits);
     return r >= 0 ? 1 : r == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
+}
+
+int args_match(const pcre2_code *code, const char *const *argv)
+{
+    cleanup_buf struct buf line = { 0 };
+
+    for (size_t i = 1; argv && argv[0] && argv[i]; i++)
+        buf_printf(&line, "%s%s", i > 1 ? " " : "", argv[i]);
+    return line.failed ? -ENOMEM : args_search(code, buf_str(&line), line.size);
 }

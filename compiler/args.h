@@ -1,4 +1,4 @@
-/* The regular expressions of `args` rules. */
+/* The regular expressions of `args ~` and `where ~`. */
 #pragma once
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -14,5 +14,8 @@ struct args_error {
 /* The caller frees the result with pcre2_code_free. NULL, with *ERROR, if it is malformed. */
 pcre2_code *args_compile(const char *expression, struct args_error *error);
 
-/* Searches ARGV after the program's name, joined by spaces: 1 or 0; negative if it gave up. */
+/* 1 or 0; negative if it gave up. */
+must_check int args_search(const pcre2_code *code, const char *text, size_t size);
+
+/* The same, in ARGV after the program's name, joined by spaces. */
 must_check int args_match(const pcre2_code *code, const char *const *argv);

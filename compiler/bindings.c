@@ -65,6 +65,9 @@ static void bind_builtins(struct binder *binder)
                    arena_printf(binder->arena, "%s/.git-settings/config", request->tmpdir));
     bindings->git_settings = find_use(binder, "GIT_SETTINGS") ? settings : NULL;
 
+    if (path_canonical("/proc/self/exe", parent) == 0)
+        bind_value(binder, "REMIT_PROGRAM", parent);
+
     snprintf(parent, sizeof(parent), "%s", request->workspace);
     while (path_to_parent(parent))
         bind_value(binder, "PARENTS", parent);
@@ -182,6 +185,14 @@ const char *bindings_fill_text(const struct bindings *bindings, const char *text
     glob_unescape(&plain, buf_str(&filled), filled.size);
     plain.failed |= filled.failed;
     return arena_copy_buf(arena, &plain);
+}
+
+const char *bindings_fill_glob(const struct bindings *bindings, const char *text,
+                               struct arena *arena)
+{
+    cleanup_buf struct buf filled = { 0 };
+
+    return fill(bindings, text, &filled) ? arena_copy_buf(arena, &filled) : NULL;
 }
 
 /* With a variable in its middle, a pattern may no longer be in normal form once it is filled in. */

@@ -24,6 +24,10 @@ must_check int bindings_make(const struct policy_request *request,
 const char *bindings_fill_text(const struct bindings *bindings, const char *text,
                                struct arena *arena);
 
+/* The same as a glob, in which the values are literal. */
+const char *bindings_fill_glob(const struct bindings *bindings, const char *text,
+                               struct arena *arena);
+
 /* Appends to OUT what PATTERN stands for, in normal form. Returns what is wrong, or NULL. */
 const char *bindings_fill_pattern(const struct bindings *bindings, const char *pattern,
                                   struct arena *arena, string_list *out);

@@ -30,9 +30,16 @@
 
 #define BUNDLE_BYTES_MAX ((size_t)64 << 20)
 
-/* An `args` expression that needs more steps, or kibibytes, denies the command. */
+/* An expression that needs more steps, or kibibytes, denies the command or the call. */
 #define ARGS_MATCH_STEPS_MAX 1000000
 #define ARGS_HEAP_KIB_MAX 8192
 
 /* A variable of the host's with a longer name is dropped. */
 #define ENV_NAME_BYTES_MAX 1024
+
+/* If the rules on two paths depend on more labels than this, a move between them counts as a gain.
+ */
+#define MOVE_LABELS_MAX 10
+
+/* Arrays within arrays that a `where` looks through; anything deeper counts as missing. */
+#define FIELD_DEPTH_MAX 64

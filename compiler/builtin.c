@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/array.h"
+#include "base/helper_path.h"
 #include "base/path.h"
 #include "base/state.h"
 #include "base/text.h"
@@ -14,6 +15,9 @@ enum builtin_rule {
     BUILTIN_POLICY,
     BUILTIN_EXECUTABLE,
     BUILTIN_LINK,
+    BUILTIN_SECRET,
+    BUILTIN_TRUSTED,
+    BUILTIN_CGROUP,
 };
 
 static const struct table_rule builtin_rules[] = {
@@ -25,8 +29,16 @@ static const struct table_rule builtin_rules[] = {
     [BUILTIN_EXECUTABLE] = { .about = { "built-in", NULL, "remit itself cannot be changed." },
                              .ops = FILE_WRITE },
     [BUILTIN_LINK] = { .about = { "built-in", NULL,
-                                  "This link leads to remit, its state or a policy in use." },
+                                  "This link leads to remit, its state or a file that it relies "
+                                  "on." },
                        .ops = FILE_CREATE | FILE_MODIFY | FILE_DELETE },
+    [BUILTIN_SECRET] = { .about = { "built-in", NULL, "A secret's file stays outside the run." },
+                         .ops = FILE_ALL_OPS },
+    [BUILTIN_TRUSTED] = { .about = { "built-in", NULL,
+                                     "remit runs this outside the run, so it cannot be changed." },
+                          .ops = FILE_WRITE },
+    [BUILTIN_CGROUP] = { .about = { "built-in", NULL, "A run cannot lift its own limits." },
+                         .ops = FILE_WRITE },
 };
 
 struct protector {
@@ -64,6 +76,27 @@ static int protect(struct protector *protector, const char *path, enum builtin_r
     return 0;
 }
 
+/* The installed folder is looked in first, so it is protected even while it does not exist. */
+static int protect_helpers(struct protector *protector, const char *running, struct diag *diag)
+{
+    static const char *const helpers[] = { "remit-egress", "remit-mcp" };
+    const char *installed = arena_printf(protector->arena, "%.*s../" REMIT_LIBEXECDIR "/remit",
+                                         (int)(path_last(running) - running), running);
+    char path[PATH_MAX];
+
+    /* What remit cannot reach, the run cannot change. */
+    int r = path_canonical(installed, path) < 0
+                ? 0
+                : protect(protector, installed, BUILTIN_EXECUTABLE, diag);
+    for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
+        cleanup_diag struct diag unused = { 0 };
+
+        if (helper_path(helpers[i], path, &unused) == 0)
+            add_path(protector, path, BUILTIN_EXECUTABLE);
+    }
+    return r;
+}
+
 static int protect_executable(struct protector *protector, struct diag *diag)
 {
     const char *invoked =
@@ -72,6 +105,10 @@ static int protect_executable(struct protector *protector, struct diag *diag)
 
     if (readlink("/proc/self/exe", running, sizeof(running) - 1) < 0)
         return diag_errno(diag, negative_errno(), "cannot read /proc/self/exe; is /proc mounted?");
+
+    int r = protect_helpers(protector, running, diag);
+    if (r < 0)
+        return r;
     /* The name that it was started by has the links that the next launch will follow. */
     if (invoked && !str_equal(invoked, running) && path_canonical(invoked, canonical) == 0 &&
         str_equal(canonical, running))
@@ -110,10 +147,47 @@ int builtin_protect_policy(struct tables *tables, const struct policy_file *file
     return protect(&protector, file->path, BUILTIN_POLICY, diag);
 }
 
-int builtin_finish(struct tables *tables, struct arena *arena, struct diag *diag)
+/* A script is as good as its interpreter, so any word that names a file is protected. */
+static int protect_command(struct protector *protector, const char *const *argv, struct diag *diag)
 {
+    int r = 0;
+
+    for (const char *const *word = argv; r == 0 && *word; word++) {
+        struct stat status;
+
+        if (word == argv ? **word == '/' : stat(*word, &status) == 0 && S_ISREG(status.st_mode))
+            r = protect(protector, *word, BUILTIN_TRUSTED, diag);
+    }
+    return r;
+}
+
+static int protect_for_policy(struct protector *protector, const struct policy *policy,
+                              const struct policy_request *request, struct diag *diag)
+{
+    int r = 0;
+
+    if (policy->limits.memory_bytes.value > 0 || policy->limits.processes.value > 0)
+        add_path(protector, "/sys/fs/cgroup", BUILTIN_CGROUP);
+    for (size_t i = 0; r == 0 && i < request->guarded_file_count; i++)
+        r = protect(protector, request->guarded_files[i], BUILTIN_TRUSTED, diag);
+    foreach (secret, &policy->secrets) {
+        if (r == 0 && secret->source == SECRET_FROM_FILE)
+            r = protect(protector, secret->path, BUILTIN_SECRET, diag);
+        if (r == 0 && secret->source == SECRET_FROM_COMMAND)
+            r = protect_command(protector, secret->argv, diag);
+    }
+    return r;
+}
+
+int builtin_finish(struct policy *policy, const struct policy_request *request, struct diag *diag)
+{
+    struct tables *tables = &policy->layers.items[0].bundle.tables;
+    struct arena *arena = &policy->arena;
     entry_list entries = { 0 };
 
+    int r = protect_for_policy(&(struct protector){ tables, arena }, policy, request, diag);
+    if (r < 0)
+        return r;
     if (arena_status(arena) < 0)
         return diag_errno(diag, -ENOMEM, "cannot load the policy");
     foreach (pattern, &tables->patterns[SUBJECT_FILE])

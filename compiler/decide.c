@@ -12,9 +12,11 @@ struct judgement {
     const struct file_query *query;
     unsigned op;
     const char *const *argv; /* NULL: `args` rules are left out. */
+    uint32_t label;          /* The one whose rule is wanted. */
 
     struct file_rights rights;
-    const struct rule *denier, *granter, *refusal, *vetter, *guard;
+    uint32_t conditions; /* The labels that the rules for this path depend on. */
+    const struct rule *denier, *asker, *granter, *labeller, *refusal, *vetter, *guard;
 };
 
 const char *file_op_name(enum file_op op)
@@ -42,15 +44,50 @@ static void add_checker(struct judgement *judgement, const struct table_rule *ru
     }
 }
 
-static bool arguments_fit(const struct judgement *judgement, const struct layer *layer,
-                          const struct table_rule *rule)
+static void add_question(struct judgement *judgement, const struct table_rule *rule)
 {
-    if (!judgement->argv)
-        return false;
+    /* A process can read its own image. This asks about an exec, but does not grant one. */
+    unsigned ops = rule->ops | (rule->ops & FILE_READ ? FILE_EXEC : 0);
 
-    int r =
-        args_match(layer->expressions[rule - layer->bundle.tables.rules.items], judgement->argv);
-    return r < 0 ? rule->effect == EFFECT_DENY : r > 0;
+    judgement->rights.asked |= ops;
+    if (!judgement->asker && (ops & judgement->op))
+        judgement->asker = &rule->about;
+}
+
+static void add_label(struct judgement *judgement, const struct table_rule *rule)
+{
+    if (judgement->query->is_dir)
+        return;
+    judgement->rights.labels |= rule->sets;
+    if (!judgement->labeller && (rule->sets & judgement->label))
+        judgement->labeller = &rule->about;
+}
+
+/* Returns the operations that RULE grants. */
+static unsigned add_rule(struct judgement *judgement, const struct table_rule *rule)
+{
+    if (rule->effect == EFFECT_DENY)
+        forbid(judgement, rule, rule->ops);
+    else if (rule->effect == EFFECT_VET)
+        add_checker(judgement, rule);
+    else if (rule->effect == EFFECT_ASK)
+        add_question(judgement, rule);
+    else if (rule->effect == EFFECT_LABEL)
+        add_label(judgement, rule);
+    if (!rule_grants(rule))
+        return 0;
+    if (!judgement->granter && (rule->ops & judgement->op))
+        judgement->granter = &rule->about;
+    return rule->ops;
+}
+
+/* 1 or 0; negative if the search gave up. */
+static int arguments_fit(const struct judgement *judgement, const struct layer *layer,
+                         const struct table_rule *rule)
+{
+    if (!rule->args || !judgement->argv)
+        return !rule->args;
+    return args_match(layer->expressions[rule - layer->bundle.tables.rules.items], judgement->argv);
 }
 
 static void judge_layer(struct judgement *judgement, const struct layer *layer)
@@ -64,17 +101,13 @@ static void judge_layer(struct judgement *judgement, const struct layer *layer)
         return;
     }
     for (const struct table_rule *rule = NULL; (rule = matches_next(&matches, query, rule));) {
-        if (rule->args && !arguments_fit(judgement, layer, rule))
-            continue;
-        if (rule->effect == EFFECT_DENY) {
+        int fit = rule_applies(rule, query->labels) ? arguments_fit(judgement, layer, rule) : 0;
+
+        judgement->conditions |= rule->when;
+        if (fit > 0)
+            granted |= add_rule(judgement, rule);
+        else if (fit < 0 && rule_refuses(rule))
             forbid(judgement, rule, rule->ops);
-        } else if (rule->effect == EFFECT_VET) {
-            add_checker(judgement, rule);
-        } else {
-            granted |= rule->ops;
-            if (!judgement->granter && (rule->ops & judgement->op))
-                judgement->granter = &rule->about;
-        }
     }
     if (!judgement->guard && matches.guard)
         judgement->guard = &matches.guard->about;
@@ -85,15 +118,25 @@ static void judge_layer(struct judgement *judgement, const struct layer *layer)
     judgement->rights.allowed &= granted;
 }
 
+static void judge_all(const struct policy *policy, struct judgement *judgement)
+{
+    struct file_rights *rights = &judgement->rights;
+
+    rights->allowed = FILE_ALL_OPS;
+    foreach (layer, &policy->layers)
+        judge_layer(judgement, layer);
+    rights->allowed &= ~rights->forbidden;
+    rights->asked &= rights->allowed;
+    rights->allowed &= ~rights->asked;
+    rights->guards_beneath = judgement->guard != NULL;
+}
+
 static struct judgement judge(const struct policy *policy, const struct file_query *query,
                               unsigned op, const char *const *argv)
 {
-    struct judgement judgement = { query, op, argv, .rights.allowed = FILE_ALL_OPS };
+    struct judgement judgement = { .query = query, .op = op, .argv = argv };
 
-    foreach (layer, &policy->layers)
-        judge_layer(&judgement, layer);
-    judgement.rights.allowed &= ~judgement.rights.forbidden;
-    judgement.rights.guards_beneath = judgement.guard != NULL;
+    judge_all(policy, &judgement);
     return judgement;
 }
 
@@ -106,6 +149,8 @@ static struct rule deciding_rule(const struct judgement *judgement)
 {
     if (judgement->denier)
         return *judgement->denier;
+    if (judgement->rights.asked & judgement->op)
+        return rule_or_default(judgement->asker);
     return rule_or_default(judgement->rights.allowed & judgement->op ? judgement->granter
                                                                      : judgement->refusal);
 }
@@ -121,6 +166,20 @@ struct rule policy_file_rule(const struct policy *policy, const struct file_quer
     struct judgement judgement = judge(policy, query, op, NULL);
 
     return deciding_rule(&judgement);
+}
+
+struct rule policy_file_label_rule(const struct policy *policy, const struct file_query *query,
+                                   unsigned bit)
+{
+    struct judgement judgement = { .query = query, .label = bit < LABELS_MAX ? 1U << bit : 0 };
+
+    judge_all(policy, &judgement);
+    return rule_or_default(judgement.labeller);
+}
+
+uint32_t policy_file_conditions(const struct policy *policy, const struct file_query *query)
+{
+    return judge(policy, query, 0, NULL).conditions;
 }
 
 struct rule policy_vet_rule(const struct policy *policy, const char *path)
@@ -141,5 +200,5 @@ enum verdict policy_decide_exec(const struct policy *policy, const struct file_q
 
     if (ret_rule)
         *ret_rule = deciding_rule(&judgement);
-    return judgement.rights.allowed & FILE_EXEC ? VERDICT_ALLOW : VERDICT_DENY;
+    return file_verdict(&judgement.rights, FILE_EXEC);
 }

@@ -42,8 +42,9 @@ static struct rule read_about(struct reader *in)
     struct rule about;
 
     about.name = reader_string(in, SOURCE_BYTES_MAX);
-    about.text = reader_string(in, 2 * SOURCE_BYTES_MAX);
+    about.text = reader_optional_string(in, 2 * SOURCE_BYTES_MAX);
     about.because = reader_optional_string(in, SOURCE_BYTES_MAX);
+    reader_require(in, about.text || about.because);
     return about;
 }
 
@@ -65,6 +66,67 @@ static void read_scopes(struct decoder *decoder)
     }
 }
 
+static void read_labels(struct decoder *decoder)
+{
+    read_list(decoder, &decoder->tables.labels, LABELS_MAX);
+    foreach (label, &decoder->tables.labels) {
+        label->name = reader_string(decoder->in, SOURCE_BYTES_MAX);
+        label->where = reader_string(decoder->in, SOURCE_BYTES_MAX);
+        label->is_declared = read_flag(decoder->in);
+    }
+}
+
+static bool clause_fits(const struct clause *clause, const struct table_rule *rule)
+{
+    if (clause->type == CLAUSE_METHODS)
+        return rule->subject == SUBJECT_HTTP;
+    if (clause->type <= CLAUSE_FROM_COMMAND)
+        return rule->effect == EFFECT_SECRET;
+    if (clause->type <= CLAUSE_URL)
+        return rule->effect == EFFECT_SERVE;
+    if (clause->type <= CLAUSE_UNCHANGED)
+        return rule->subject == SUBJECT_CALL && rule_grants(rule);
+    return rule->subject == SUBJECT_CALL || rule->subject == SUBJECT_PROMPT;
+}
+
+static void read_clauses(struct decoder *decoder, struct table_rule *rule)
+{
+    struct reader *in = decoder->in;
+
+    read_list(decoder, &rule->clauses, SOURCE_BYTES_MAX);
+    foreach (clause, &rule->clauses) {
+        clause->type = reader_number(in, 1, CLAUSE_COUNT);
+        clause->name = reader_string(in, SOURCE_BYTES_MAX);
+        clause->is_bare = read_flag(in);
+        read_list(decoder, &clause->values, SOURCE_BYTES_MAX);
+        foreach (value, &clause->values)
+            *value = reader_string(in, SOURCE_BYTES_MAX);
+        reader_require(in, clause->values.count > 0 && clause_fits(clause, rule));
+    }
+}
+
+static bool effect_fits(const struct table_rule *rule)
+{
+    enum subject subject = rule->subject;
+
+    switch (rule->effect) {
+    case EFFECT_VET:
+        return subject == SUBJECT_FILE && rule->kind == KIND_FILE;
+    case EFFECT_SECRET:
+        return subject == SUBJECT_CONNECT && rule->name && rule->clauses.count <= 1;
+    case EFFECT_LIMIT:
+        return (subject == SUBJECT_CONNECT || subject >= SUBJECT_TIME) && rule->amount > 0 &&
+               rule->amount <= AMOUNT_MAX;
+    case EFFECT_SERVE:
+        return subject == SUBJECT_SERVER && rule->name && rule->clauses.count == 1;
+    case EFFECT_ASK:
+    case EFFECT_LABEL:
+        return subject != SUBJECT_ENV && subject != SUBJECT_SYSCALL && subject < SUBJECT_SERVER;
+    default:
+        return subject < SUBJECT_SERVER;
+    }
+}
+
 static void read_rule(struct decoder *decoder, struct table_rule *rule)
 {
     struct reader *in = decoder->in;
@@ -78,10 +140,17 @@ static void read_rule(struct decoder *decoder, struct table_rule *rule)
     rule->checker = reader_number(in, 1, VET_GIT_LINK + 1);
     rule->scope = (uint16_t)reader_number(in, 2, decoder->tables.scopes.count);
     rule->args = reader_optional_string(in, SOURCE_BYTES_MAX);
+    rule->when = reader_number(in, 4, 1ULL << decoder->tables.labels.count);
+    rule->sets = reader_number(in, 4, 1ULL << decoder->tables.labels.count);
+    rule->name = reader_optional_string(in, SOURCE_BYTES_MAX);
+    rule->amount = reader_number(in, 4, UINT64_MAX);
+    rule->amount |= (uint64_t)reader_number(in, 4, UINT64_MAX) << 32;
+    read_clauses(decoder, rule);
 
-    bool is_vet = rule->effect == EFFECT_VET;
-    reader_require(in, is_vet == (rule->checker != VET_NONE));
-    reader_require(in, !is_vet || (rule->subject == SUBJECT_FILE && rule->kind == KIND_FILE));
+    reader_require(in, effect_fits(rule) && (rule->name || !subject_is_served(rule->subject)));
+    reader_require(in, (rule->effect == EFFECT_VET) == (rule->checker != VET_NONE));
+    reader_require(in, (rule->effect == EFFECT_LABEL) == (rule->sets != 0));
+    reader_require(in, !rule->when || rule_refuses(rule));
     reader_require(in, !rule->own || rule->effect == EFFECT_ALLOW);
     reader_require(in, !rule->args || rule->ops == FILE_EXEC);
 }
@@ -222,6 +291,7 @@ int tables_decode(struct reader *in, struct arena *arena, struct tables *ret)
     struct decoder decoder = { .in = in, .arena = arena };
 
     read_scopes(&decoder);
+    read_labels(&decoder);
     read_list(&decoder, &decoder.tables.rules, RULES_MAX);
     foreach (rule, &decoder.tables.rules)
         read_rule(&decoder, rule);

@@ -7,6 +7,16 @@ static void encode_about(const struct rule *about, struct buf *out)
     wire_add_string(out, about->because);
 }
 
+static void encode_clause(const struct clause *clause, struct buf *out)
+{
+    wire_add_number(out, clause->type, 1);
+    wire_add_string(out, clause->name);
+    wire_add_number(out, clause->is_bare, 1);
+    wire_add_number(out, clause->values.count, 4);
+    foreach (value, &clause->values)
+        wire_add_string(out, *value);
+}
+
 static void encode_rule(const struct table_rule *rule, struct buf *out)
 {
     encode_about(&rule->about, out);
@@ -18,6 +28,13 @@ static void encode_rule(const struct table_rule *rule, struct buf *out)
     wire_add_number(out, rule->checker, 1);
     wire_add_number(out, rule->scope, 2);
     wire_add_string(out, rule->args);
+    wire_add_number(out, rule->when, 4);
+    wire_add_number(out, rule->sets, 4);
+    wire_add_string(out, rule->name);
+    wire_add_number(out, rule->amount, 8);
+    wire_add_number(out, rule->clauses.count, 4);
+    foreach (clause, &rule->clauses)
+        encode_clause(clause, out);
 }
 
 static void encode_patterns(const pattern_list *patterns, struct buf *out)
@@ -78,6 +95,12 @@ void tables_encode(const struct tables *tables, struct buf *out)
     foreach (scope, &tables->scopes) {
         wire_add_number(out, scope->parent, 2);
         wire_add_string(out, scope->where);
+    }
+    wire_add_number(out, tables->labels.count, 4);
+    foreach (label, &tables->labels) {
+        wire_add_string(out, label->name);
+        wire_add_string(out, label->where);
+        wire_add_number(out, label->is_declared, 1);
     }
     wire_add_number(out, tables->rules.count, 4);
     foreach (rule, &tables->rules)

@@ -3,8 +3,9 @@
 #include "base/text.h"
 #include "policy-lang/glob.h"
 
-struct entry layer_guard_entry(const struct layer *layer, uint16_t rule, const char *path,
-                               struct arena *arena)
+/* An entry that guards, for RULE, the directories above PATH. */
+static struct entry guard_entry(const struct layer *layer, uint16_t rule, const char *path,
+                                struct arena *arena)
 {
     cleanup_buf struct buf body = { 0 };
 
@@ -50,9 +51,19 @@ static void guard_root(const struct layer *layer, const struct instance *instanc
         if (mark->role == MARK_GUARD ||
             (mark->role == MARK_RULE &&
              rule_guards(&layer->bundle.tables.rules.items[mark->index]))) {
-            list_add(arena, entries, layer_guard_entry(layer, mark->index, instance->root, arena));
+            list_add(arena, entries, guard_entry(layer, mark->index, instance->root, arena));
             return;
         }
+}
+
+static void guard_aliases(const struct layer *layer, struct arena *arena, entry_list *entries)
+{
+    const struct tables *tables = &layer->bundle.tables;
+
+    foreach (alias, &layer->aliases)
+        for (size_t i = 0; i < tables->rules.count; i++)
+            if (bit_test(alias->rules, i) && rule_guards(&tables->rules.items[i]))
+                list_add(arena, entries, guard_entry(layer, (uint16_t)i, alias->target, arena));
 }
 
 static void add_instances(struct layer *layer, const automaton_list *list, const char *variable,
@@ -75,7 +86,7 @@ static int prepare_rules(struct layer *layer, struct arena *arena, struct diag *
         const struct table_rule *rule = &tables->rules.items[i];
         struct args_error error;
 
-        layer->grants[rule->subject] |= rule->effect == EFFECT_ALLOW;
+        layer->grants[subject_family(rule->subject)] |= rule->effect == EFFECT_ALLOW;
         if (rule->args && !(layer->expressions[i] = args_compile(rule->args, &error)))
             return diag_error(diag, -EINVAL, "%s: bad regular expression: %s", rule->about.name,
                               error.message);
@@ -94,10 +105,12 @@ int layer_bind(struct layer *layer, const struct bindings *bindings, struct aren
     r = fill_patterns(layer, bindings, arena, &entries, diag);
     if (r < 0)
         return r;
-    r = layer->is_resolved ? 0
-                           : layer_find_aliases(layer, bindings->workspace, arena, &entries, diag);
+    r = layer->is_resolved ? 0 : layer_find_aliases(layer, bindings, arena, diag);
+    if (r == 0)
+        r = layer_bind_rules(layer, bindings, arena, diag);
     if (r < 0)
         return r;
+    guard_aliases(layer, arena, &entries);
     add_instances(layer, &layer->bundle.tables.automata, "", "", arena);
     foreach (binding, &bindings->list)
         add_instances(layer, &layer->bundle.tables.automata, binding->name,
@@ -117,4 +130,7 @@ void layer_release(struct layer *layer)
 {
     for (size_t i = 0; layer->expressions && i < layer->bundle.tables.rules.count; i++)
         pcre2_code_free(layer->expressions[i]);
+    foreach (bound, &layer->server_rules)
+        foreach (condition, &bound->conditions)
+            pcre2_code_free(condition->expression);
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/args.h"
 #include "compiler/bindings.h"
+#include "compiler/bound_rule.h"
 #include "compiler/bounds.h"
 #include "compiler/bundle.h"
 #include "compiler/partition.h"
@@ -27,13 +28,14 @@ struct alias {
 
 struct layer {
     struct bundle bundle;
-    bool is_resolved; /* A link among its patterns means the link alone: it has no aliases. */
+    bool is_resolved; /* Its patterns and aliases are final: no link is to be looked for. */
     bool grants[SUBJECT_COUNT]; /* Only what its `allow` rules cover is allowed. */
     pattern_list paths;         /* The file patterns, with their variables filled in. */
     automaton_list launch_automata;
     LIST(struct instance) instances;
     LIST(struct alias) aliases;
     pcre2_code **expressions; /* By rule. */
+    bound_rule_list network_rules, server_rules;
 };
 
 /* Completes LAYER, whose bundle is set. */
@@ -41,13 +43,13 @@ must_check int layer_bind(struct layer *layer, const struct bindings *bindings, 
                           struct diag *diag);
 void layer_release(struct layer *layer);
 
-/* Finds LAYER's aliases, and appends to ENTRIES the guards on the way to their targets. */
-must_check int layer_find_aliases(struct layer *layer, const char *workspace, struct arena *arena,
-                                  entry_list *entries, struct diag *diag);
+/* Finds LAYER's aliases, and adds to its denials of Unix sockets the targets of their links. */
+must_check int layer_find_aliases(struct layer *layer, const struct bindings *bindings,
+                                  struct arena *arena, struct diag *diag);
 
-/* An entry that guards, for RULE, the directories above PATH. */
-struct entry layer_guard_entry(const struct layer *layer, uint16_t rule, const char *path,
-                               struct arena *arena);
+/* Fills LAYER's network and server rules. */
+must_check int layer_bind_rules(struct layer *layer, const struct bindings *bindings,
+                                struct arena *arena, struct diag *diag);
 
 static inline const char *layer_path(const char *path)
 {

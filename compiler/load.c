@@ -70,6 +70,10 @@ static int add_assignment(struct policy *policy, const struct layer *layer,
     assignment.value = bindings_fill_text(&policy->bindings, assignment.value, &policy->arena);
     if (!assignment.value)
         return diag_error(diag, -EINVAL, "%s: a variable has no value", assignment.about.name);
+    foreach (secret, &policy->secrets)
+        if (str_equal(secret->name, assignment.name))
+            return diag_error(diag, -EINVAL, "%s: %s cannot be set: it is a secret, at %s",
+                              assignment.about.name, assignment.name, secret->rule.name);
     if (layer == &policy->layers.items[FIRST_LAYER]) {
         list_add(&policy->arena, &policy->assignments, assignment);
         return 0;
@@ -82,21 +86,24 @@ static int add_assignment(struct policy *policy, const struct layer *layer,
                       assignment.about.name, assignment.name);
 }
 
-int policy_bind(struct policy *policy, const struct policy_request *request, struct diag *diag)
+int policy_bind_layers(struct policy *policy, struct diag *diag)
 {
-    const struct tables *tables[FIRST_LAYER + LAYERS_MAX];
+    int r = policy_merge_labels(policy, diag);
 
-    for (size_t i = 0; i < policy->layers.count; i++)
-        tables[i] = &policy->layers.items[i].bundle.tables;
-    int r = bindings_make(request, tables, policy->layers.count, &policy->arena, &policy->bindings,
-                          diag);
-
-    for (size_t i = 0; r == 0 && i < policy->layers.count; i++) {
+    for (size_t i = FIRST_LAYER; r == 0 && i < policy->layers.count; i++)
         r = layer_bind(&policy->layers.items[i], &policy->bindings, &policy->arena, diag);
-        foreach (assignment, &tables[i]->assignments)
+    if (r == 0)
+        r = policy_gather(policy, diag);
+    foreach (layer, &policy->layers)
+        foreach (assignment, &layer->bundle.tables.assignments)
             if (r == 0)
-                r = add_assignment(policy, &policy->layers.items[i], *assignment, diag);
-    }
+                r = add_assignment(policy, layer, *assignment, diag);
+    return r;
+}
+
+int policy_complete(struct policy *policy, struct diag *diag)
+{
+    int r = layer_bind(&policy->layers.items[0], &policy->bindings, &policy->arena, diag);
     if (r < 0)
         return r;
 
@@ -107,6 +114,22 @@ int policy_bind(struct policy *policy, const struct policy_request *request, str
                                       policy->layers.items[i].bundle.digest);
     r = arena_status(&policy->arena);
     return r < 0 ? diag_errno(diag, r, "cannot load the policy") : 0;
+}
+
+int policy_bind(struct policy *policy, const struct policy_request *request, struct diag *diag)
+{
+    const struct tables *tables[FIRST_LAYER + LAYERS_MAX];
+
+    for (size_t i = 0; i < policy->layers.count; i++)
+        tables[i] = &policy->layers.items[i].bundle.tables;
+    int r = bindings_make(request, tables, policy->layers.count, &policy->arena, &policy->bindings,
+                          diag);
+    if (r == 0)
+        r = policy_bind_layers(policy, diag);
+    /* A file's own expectations are tried without the built-in denials. */
+    if (r == 0 && tables[0]->rules.count > 0)
+        r = builtin_finish(policy, request, diag);
+    return r < 0 ? r : policy_complete(policy, diag);
 }
 
 int policy_load_program(const struct policy_request *request, struct policy **ret,
@@ -135,9 +158,9 @@ int policy_load_program(const struct policy_request *request, struct policy **re
         first = i == 0 ? program : first;
     }
     if (r == 0)
-        r = builtin_finish(builtin, &policy->arena, diag);
-    if (r == 0)
         r = policy_bind(policy, request, diag);
+    if (r == 0)
+        r = policy_require_labels(policy, diag);
     if (r < 0)
         return r;
 

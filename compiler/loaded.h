@@ -12,6 +12,11 @@ struct policy {
     LIST(struct assignment) assignments; /* With their values filled in. */
     LIST(struct file_bound) bounds;
     const char *digest;
+    label_list labels; /* Once bound, every layer's tables number theirs like this. */
+    struct policy_limits limits;
+    LIST(struct limit) request_limits; /* In the order of the layers' rules, as are the rest. */
+    LIST(struct policy_secret) secrets;
+    LIST(struct policy_server) servers;
 };
 
 extern const struct rule default_deny;
@@ -22,9 +27,21 @@ extern const struct rule default_deny_later;
 /* A policy with room for COUNT layers after the built-in one, all empty. NULL without memory. */
 struct policy *policy_new(size_t count);
 
-/* Binds POLICY's layers, whose bundles are set. */
+/* Binds POLICY's layers, whose bundles are set, and completes its built-in denials. */
 must_check int policy_bind(struct policy *policy, const struct policy_request *request,
                            struct diag *diag);
+
+/* The two halves of that, for a policy that has its bindings: the layers that were written, then
+ * all. */
+must_check int policy_bind_layers(struct policy *policy, struct diag *diag);
+must_check int policy_complete(struct policy *policy, struct diag *diag);
+
+/* Gives the labels one numbering; before the layers are bound. */
+must_check int policy_merge_labels(struct policy *policy, struct diag *diag);
+must_check int policy_require_labels(struct policy *policy, struct diag *diag);
+
+/* Gathers the limits, secrets and servers of the bound layers. */
+must_check int policy_gather(struct policy *policy, struct diag *diag);
 
 /* Like policy_load, but warns, and gives the first policy's program; empty if it is a bundle. */
 must_check int policy_load_program(const struct policy_request *request, struct policy **ret,
@@ -34,7 +51,13 @@ must_check int policy_load_program(const struct policy_request *request, struct 
 must_check int builtin_start(struct tables *tables, struct arena *arena, struct diag *diag);
 must_check int builtin_protect_policy(struct tables *tables, const struct policy_file *file,
                                       struct arena *arena, struct diag *diag);
-must_check int builtin_finish(struct tables *tables, struct arena *arena, struct diag *diag);
+
+/* Adds what the rest of POLICY, which is bound, calls for, and compiles them all. */
+must_check int builtin_finish(struct policy *policy, const struct policy_request *request,
+                              struct diag *diag);
 
 /* Fills POLICY's bounds from its first layer. */
 void policy_find_bounds(struct policy *policy);
+
+/* The labels that the verdicts on QUERY's path can depend on. */
+uint32_t policy_file_conditions(const struct policy *policy, const struct file_query *query);

@@ -1,26 +1,23 @@
 #include "compiler/lower.h"
 
 #include "base/text.h"
-#include "compiler/args.h"
 #include "compiler/bounds.h"
+#include "compiler/lowering.h"
 #include "compiler/partition.h"
 #include "compiler/seccomp/syscalls.h"
 #include "policy-lang/glob.h"
 #include "policy-lang/pattern.h"
 #include "policy-lang/suggest.h"
 
-struct lowering {
-    struct program *program;
-    struct report *report;
-    struct arena *arena;
-    struct tables tables;
-    size_t pattern_count;
-    LIST(unsigned) assignment_depths;
-};
-
 static const char *place_of(struct lowering *lowering, const struct token *token)
 {
     return arena_printf(lowering->arena, "%s:%u", token->span.source->name, token->span.line);
+}
+
+static const char *position_of(struct lowering *lowering, const struct token *token)
+{
+    return arena_printf(lowering->arena, "%s:%u", place_of(lowering, token),
+                        span_column(token->span));
 }
 
 static struct rule describe(struct lowering *lowering, const struct statement *statement)
@@ -48,15 +45,12 @@ static void note_variable(struct lowering *lowering, const char *name, bool is_p
                      VARIABLES_MAX);
         return;
     }
-
-    const char *where = arena_printf(lowering->arena, "%s:%u", place_of(lowering, string),
-                                     span_column(string->span));
     list_add(lowering->arena, &lowering->tables.variables,
-             (struct variable){ name, where, is_path });
+             (struct variable){ name, position_of(lowering, string), is_path });
 }
 
-static void note_variables(struct lowering *lowering, const char *text, bool is_pattern,
-                           const struct token *string)
+void lower_variables(struct lowering *lowering, const char *text, bool is_pattern,
+                     const struct token *string)
 {
     for (const char *at = template_next_variable(text); at; at = template_next_variable(at + 1))
         note_variable(lowering, pattern_root(at, lowering->arena), is_pattern && at == text,
@@ -91,6 +85,23 @@ static void check_syscall(struct lowering *lowering, const struct statement *sta
     }
 }
 
+static string_list parse_patterns(struct lowering *lowering, const struct statement *statement,
+                                  const struct token *string)
+{
+    if (statement->subject > SUBJECT_SYSCALL)
+        return lower_targets(lowering, statement, string);
+
+    string_list texts = statement->subject == SUBJECT_FILE
+                            ? pattern_parse_paths(lowering->program, string)
+                            : pattern_parse_names(lowering->program, string);
+    foreach (text, &texts) {
+        if (statement->subject == SUBJECT_SYSCALL)
+            check_syscall(lowering, statement, string, *text);
+        lower_variables(lowering, *text, true, string);
+    }
+    return texts;
+}
+
 static void add_patterns(struct lowering *lowering, const struct statement *statement,
                          const token_refs *strings, struct pattern pattern)
 {
@@ -100,17 +111,12 @@ static void add_patterns(struct lowering *lowering, const struct statement *stat
         if (lowering->pattern_count > PATTERNS_MAX)
             return;
 
-        string_list texts = subject == SUBJECT_FILE
-                                ? pattern_parse_paths(lowering->program, *string)
-                                : pattern_parse_names(lowering->program, *string);
+        string_list texts = parse_patterns(lowering, statement, *string);
         lowering->pattern_count += texts.count;
         if (lowering->pattern_count > PATTERNS_MAX)
             report_error(lowering->report, (*string)->span, "a policy may have %d patterns",
                          PATTERNS_MAX);
         foreach (text, &texts) {
-            if (subject == SUBJECT_SYSCALL)
-                check_syscall(lowering, statement, *string, *text);
-            note_variables(lowering, *text, true, *string);
             pattern.text = *text;
             list_add(lowering->arena, &lowering->tables.patterns[subject], pattern);
         }
@@ -132,21 +138,43 @@ static uint16_t add_scope(struct lowering *lowering, const struct statement *sta
     return scope;
 }
 
-static const char *checked_expression(struct lowering *lowering, const struct token *string)
+static uint32_t label_bit(struct lowering *lowering, const struct token *name, bool declares)
 {
-    struct args_error error;
-    pcre2_code *code = args_compile(string->text, &error);
+    struct label label = { name->text, position_of(lowering, name), declares };
+    uint32_t bit = labels_add(&lowering->tables.labels, label, lowering->arena);
 
-    if (!code)
-        report_error(lowering->report, token_part(string, string->text + error.offset, 1),
-                     "bad regular expression: %s", error.message);
-    pcre2_code_free(code);
-    return string->text;
+    if (!bit)
+        report_error(lowering->report, name->span, "a run may have %d labels", LABELS_MAX);
+    return bit;
+}
+
+/* A secret or a server has one declaration, though a file may be used twice. */
+static void check_unique(struct lowering *lowering, const struct table_rule *rule,
+                         const struct token *name)
+{
+    foreach (other, &lowering->tables.rules)
+        if (other->effect == rule->effect && str_equal(other->name, rule->name))
+            report_error(lowering->report, name->span, "%s is already declared, at %s", rule->name,
+                         other->about.name);
+}
+
+static void name_rule(struct lowering *lowering, const struct statement *statement,
+                      struct table_rule *rule)
+{
+    const struct token *name = rule->effect == EFFECT_SECRET ? statement->name : statement->server;
+
+    rule->name = name ? name->text : NULL;
+    if (name && (rule->effect == EFFECT_SECRET || rule->effect == EFFECT_SERVE))
+        check_unique(lowering, rule, name);
+    if (rule->effect == EFFECT_LABEL)
+        rule->sets = label_bit(lowering, statement->name, true);
+    foreach (label, &statement->when)
+        rule->when |= label_bit(lowering, *label, false);
 }
 
 static void warn_of_guardrail(struct lowering *lowering, const struct statement *statement)
 {
-    bool denies_exec_only = statement->effect == EFFECT_DENY &&
+    bool denies_exec_only = (statement->effect == EFFECT_DENY || statement->effect == EFFECT_ASK) &&
                             (statement->operations & FILE_EXEC) &&
                             !(statement->operations & FILE_READ);
 
@@ -161,7 +189,8 @@ static void add_rule(struct lowering *lowering, const struct statement *statemen
 {
     size_t index = lowering->tables.rules.count;
     /* `use ... except` narrows what is refused of files, and never what is granted. */
-    bool is_narrowed = statement->subject == SUBJECT_FILE && statement->effect != EFFECT_ALLOW;
+    bool is_narrowed = statement->subject == SUBJECT_FILE && statement->effect != EFFECT_ALLOW &&
+                       statement->effect != EFFECT_LABEL;
 
     if (index >= RULES_MAX) {
         report_error(lowering->report, statement->first->span, "a policy may have %d rules",
@@ -177,12 +206,15 @@ static void add_rule(struct lowering *lowering, const struct statement *statemen
         .own = statement->own,
         .checker = (enum vet_checker)statement->checker,
         .scope = add_scope(lowering, statement, is_narrowed ? unit_scope : 0),
+        .amount = statement->amount,
+        .clauses = lower_clauses(lowering, statement),
     };
+    name_rule(lowering, statement, &rule);
     /* A process can read its own image. */
     if (rule.effect == EFFECT_DENY && (rule.ops & FILE_READ))
         rule.ops |= FILE_EXEC;
     if (statement->args.count > 0)
-        rule.args = checked_expression(lowering, statement->args.items[0]);
+        rule.args = lower_expression(lowering, statement->args.items[0]);
     list_add(lowering->arena, &lowering->tables.rules, rule);
     add_patterns(lowering, statement, &statement->targets,
                  (struct pattern){ .owner = (uint16_t)index });
@@ -217,7 +249,7 @@ static void add_assignment(struct lowering *lowering, const struct statement *st
 
     if (!check_assignment(lowering, statement, value) || arena_status(lowering->arena) < 0)
         return;
-    note_variables(lowering, value, false, statement->value);
+    lower_variables(lowering, value, false, statement->value);
     for (size_t i = 0; i < lowering->assignment_depths.count; i++) {
         struct assignment *old = &lowering->tables.assignments.items[i];
         unsigned *old_depth = &lowering->assignment_depths.items[i];
@@ -237,9 +269,13 @@ static void add_assignment(struct lowering *lowering, const struct statement *st
     list_add(lowering->arena, &lowering->assignment_depths, depth);
 }
 
-static void add_unit(struct lowering *lowering, const struct unit *unit, uint16_t scope)
+/* Only a file rule can differ from one `use` of its file to the next. */
+static void add_unit(struct lowering *lowering, const struct unit *unit, uint16_t scope,
+                     bool is_repeat)
 {
     foreach (statement, &unit->document->syntax.statements) {
+        if (is_repeat && statement->subject > SUBJECT_SYSCALL)
+            continue;
         if (statement->type == STATEMENT_RULE) {
             add_rule(lowering, statement, scope);
             if (!unit->document->file.is_preset)
@@ -251,6 +287,33 @@ static void add_unit(struct lowering *lowering, const struct unit *unit, uint16_
                 check_syscall(lowering, statement, *name, (*name)->text);
         }
     }
+}
+
+static bool is_repeat(const struct unit *first, const struct unit *unit)
+{
+    while (first->document != unit->document)
+        first++;
+    return first != unit;
+}
+
+/* A client inside the run starts `remit mcp NAME`, wherever remit is installed. */
+static void admit_remit(struct lowering *lowering)
+{
+    struct tables *tables = &lowering->tables;
+    struct pattern pattern = { .text = "${REMIT_PROGRAM}", .owner = (uint16_t)tables->rules.count };
+    struct table_rule rule = {
+        .about = { "built-in", NULL, "A policy with servers lets remit start, as their guard." },
+        .effect = EFFECT_ALLOW,
+        .ops = FILE_READ | FILE_EXEC,
+    };
+    bool has_servers = false;
+
+    foreach (other, &tables->rules)
+        has_servers |= other->effect == EFFECT_SERVE;
+    if (!has_servers || tables->rules.count >= RULES_MAX || lowering->pattern_count >= PATTERNS_MAX)
+        return;
+    list_add(lowering->arena, &tables->rules, rule);
+    list_add(lowering->arena, &tables->patterns[SUBJECT_FILE], pattern);
 }
 
 static void warn_of_idle_excepts(struct lowering *lowering, size_t first, const uint16_t *scopes)
@@ -297,8 +360,9 @@ int lower_program(struct program *program, size_t first, struct tables *ret, str
     for (size_t i = first; i < units[first].end; i++) {
         if (i > first)
             scopes[i] = add_scope(&lowering, units[i].use, scopes[units[i].parent]);
-        add_unit(&lowering, &units[i], scopes[i]);
+        add_unit(&lowering, &units[i], scopes[i], is_repeat(&units[first], &units[i]));
     }
+    admit_remit(&lowering);
     warn_of_idle_excepts(&lowering, first, scopes);
 
     int r = report_finish(lowering.report, diag);

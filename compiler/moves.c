@@ -1,13 +1,40 @@
 /* What a rename or a hard link would change. */
 #include "compiler/loaded.h"
 
+static unsigned gain_under(const struct policy *policy, struct file_query from, const char *to,
+                           uint32_t labels)
+{
+    struct file_query moved = { to, from.is_dir, from.own, labels };
+
+    from.labels = labels;
+
+    struct file_rights old = policy_file_rights(policy, &from);
+    struct file_rights new = policy_file_rights(policy, &moved);
+    return ((new.allowed & ~old.allowed) | (new.asked & ~(old.allowed | old.asked))) &
+           ~(unsigned)FILE_EXEC;
+}
+
 unsigned policy_move_gain(const struct policy *policy, const struct file_query *from,
                           const char *to)
 {
     struct file_query moved = { .path = to, .is_dir = from->is_dir, .own = from->own };
+    uint32_t involved = policy->labels.count == 0 ? 0
+                                                  : policy_file_conditions(policy, from) |
+                                                        policy_file_conditions(policy, &moved);
 
-    return policy_file_rights(policy, &moved).allowed & ~policy_file_rights(policy, from).allowed &
-           ~(unsigned)FILE_EXEC;
+    if (__builtin_popcount(involved) > MOVE_LABELS_MAX)
+        return FILE_READ | FILE_WRITE;
+
+    unsigned gain = gain_under(policy, *from, to, 0);
+    for (uint32_t labels = involved; labels; labels = (labels - 1) & involved)
+        gain |= gain_under(policy, *from, to, labels);
+    return gain;
+}
+
+/* Whether the entries that RULE covers have to be judged one by one. */
+static bool is_watchful(const struct table_rule *rule)
+{
+    return rule->when || (rule->effect != EFFECT_ALLOW && rule->effect != EFFECT_DENY);
 }
 
 static void note_waking(struct mark mark, void *wakes)
@@ -38,7 +65,7 @@ static bool may_obstruct(const struct layer *layer, const struct automaton *auto
             return true;
 
         const struct table_rule *rule = &layer->bundle.tables.rules.items[mark->index];
-        if (rule->scope || rule->effect == EFFECT_VET ||
+        if (rule->scope || is_watchful(rule) ||
             (rule->effect == EFFECT_DENY && (rule->ops & (FILE_CREATE | FILE_DELETE))))
             return true;
     }
@@ -82,7 +109,7 @@ static struct inheritance inherit(const struct matches *matches, const struct fi
     for (const struct table_rule *rule = NULL; (rule = matches_next(matches, kind, rule));) {
         inheritance.granted |= rule->effect == EFFECT_ALLOW ? rule->ops : 0;
         inheritance.denied |= rule->effect == EFFECT_DENY ? rule->ops : 0;
-        inheritance.is_watched |= rule->effect == EFFECT_VET;
+        inheritance.is_watched |= is_watchful(rule);
     }
     return inheritance;
 }

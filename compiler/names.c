@@ -99,6 +99,11 @@ enum verdict policy_decide_env(const struct policy *policy, const char *name, st
         *ret_rule = (struct rule){ "built-in", NULL, "It names the run's private directory." };
         return VERDICT_DENY;
     }
+    foreach (secret, &policy->secrets)
+        if (str_equal(secret->name, name)) {
+            *ret_rule = secret->rule;
+            return VERDICT_DENY;
+        }
     foreach (assignment, &policy->assignments)
         if (str_equal(assignment->name, name)) {
             *ret_rule = assignment->about;

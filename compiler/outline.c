@@ -28,6 +28,20 @@ static int compare_bounds(const void *left, const void *right)
     return order ? order : a->directories_only - b->directories_only;
 }
 
+/* An `ask` holds at the target of a link, as a `deny` does. */
+static void add_alias_bounds(struct policy *policy, const struct layer *layer)
+{
+    const struct tables *tables = &layer->bundle.tables;
+
+    foreach (alias, &layer->aliases)
+        for (size_t i = 0; i < tables->rules.count; i++)
+            if (bit_test(alias->rules, i) && rule_grants(&tables->rules.items[i]))
+                list_add(&policy->arena, &policy->bounds,
+                         (struct file_bound){ *alias->target ? alias->target : "/",
+                                              tables->rules.items[i].ops,
+                                              tables->rules.items[i].kind == KIND_DIR });
+}
+
 void policy_find_bounds(struct policy *policy)
 {
     const struct layer *layer = &policy->layers.items[FIRST_LAYER];
@@ -36,10 +50,11 @@ void policy_find_bounds(struct policy *policy)
     foreach (pattern, &layer->paths) {
         const struct table_rule *rules = layer->bundle.tables.rules.items;
 
-        if (!pattern->is_except && rules[pattern->owner].effect == EFFECT_ALLOW)
+        if (!pattern->is_except && rule_grants(&rules[pattern->owner]))
             list_add(&policy->arena, &policy->bounds,
                      bound_of(&rules[pattern->owner], pattern->text, &policy->arena));
     }
+    add_alias_bounds(policy, layer);
     list_sort(&policy->bounds, compare_bounds);
     foreach (bound, &policy->bounds) {
         if (kept > 0 && compare_bounds(&policy->bounds.items[kept - 1], bound) == 0)

@@ -35,6 +35,8 @@ struct policy_request {
     const char *workspace; /* These three are canonical. */
     const char *home;
     const char *tmpdir;
+    const char *const *guarded_files; /* More files that, like the policies, cannot be changed. */
+    size_t guarded_file_count;
 };
 
 /* Compiles or validates each file, binds variables and adds the built-in denials. */
@@ -116,6 +118,11 @@ struct file_rights {
     unsigned asked;       /* The operations whose verdict is ask. None of them is in ALLOWED. */
     uint32_t labels;      /* Set by reading or executing this file; none for a directory. */
 };
+
+static inline enum verdict file_verdict(const struct file_rights *rights, enum file_op op)
+{
+    return rights->allowed & op ? VERDICT_ALLOW : rights->asked & op ? VERDICT_ASK : VERDICT_DENY;
+}
 
 /* Costs the length of the path. */
 struct file_rights policy_file_rights(const struct policy *policy, const struct file_query *query);

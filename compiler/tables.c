@@ -1,6 +1,27 @@
 #include "compiler/tables.h"
 
+#include "base/text.h"
 #include "policy-lang/expand.h"
+
+int labels_find(const label_list *labels, const char *name)
+{
+    for (size_t bit = 0; bit < labels->count; bit++)
+        if (str_equal(labels->items[bit].name, name))
+            return (int)bit;
+    return -ENOENT;
+}
+
+uint32_t labels_add(label_list *labels, struct label label, struct arena *arena)
+{
+    if (labels_find(labels, label.name) < 0 && labels->count < LABELS_MAX)
+        list_add(arena, labels, label);
+
+    int bit = labels_find(labels, label.name);
+    if (bit < 0)
+        return 0;
+    labels->items[bit].is_declared |= label.is_declared;
+    return 1U << bit;
+}
 
 bool tables_scope_within(const struct tables *tables, uint16_t inner, uint16_t outer)
 {

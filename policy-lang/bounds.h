@@ -26,3 +26,9 @@
 
 /* A longer word gets no "did you mean". */
 #define SUGGESTION_BYTES_MAX 48
+
+/* A limit's milliseconds, bytes or count. */
+#define AMOUNT_MAX (1ULL << 50)
+
+/* A longer word is not a number. */
+#define NUMBER_BYTES_MAX 40

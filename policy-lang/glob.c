@@ -92,18 +92,19 @@ bool glob_token_accepts(const struct glob_token *token, uint32_t c)
     return set_is_negated(token->text);
 }
 
-bool glob_matches_name(const char *glob, const char *name)
+/* Both strings end at a NUL or at STOP. */
+static bool matches_until(const char *glob, const char *name, char stop)
 {
     const char *after_star = NULL, *retry = NULL;
     uint32_t c;
 
-    while (!at_component_end(name)) {
+    while (*name && *name != stop) {
         if (*glob == '*') {
             after_star = ++glob;
             retry = name;
             continue;
         }
-        if (!at_component_end(glob)) {
+        if (*glob && *glob != stop) {
             struct glob_token token = glob_token_at(glob);
 
             name += glob_decode(name, &c);
@@ -116,7 +117,49 @@ bool glob_matches_name(const char *glob, const char *name)
         glob = after_star;
         name = retry += glob_decode(retry, &c);
     }
-    return at_component_end(glob + strspn(glob, "*"));
+    glob += strspn(glob, "*");
+    return !*glob || *glob == stop;
+}
+
+bool glob_matches_name(const char *glob, const char *name)
+{
+    return matches_until(glob, name, '/');
+}
+
+bool glob_matches_text(const char *glob, const char *text)
+{
+    return matches_until(glob, text, '\0');
+}
+
+/* NULL after the last. */
+static const char *next_component(const char *text)
+{
+    const char *slash = strchr(text, '/');
+
+    return slash ? slash + 1 : NULL;
+}
+
+bool glob_matches_path(const char *glob, const char *path, bool beneath)
+{
+    const char *after_deep = NULL, *retry = NULL;
+
+    while (glob || (path && !beneath)) {
+        if (glob && glob_is_deep(glob)) {
+            glob = after_deep = next_component(glob);
+            retry = path;
+            if (!glob)
+                return true;
+        } else if (glob && path && glob_matches_name(glob, path)) {
+            glob = next_component(glob);
+            path = next_component(path);
+        } else if (retry) {
+            glob = after_deep;
+            path = retry = next_component(retry);
+        } else {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool glob_is_literal(const char *glob)

@@ -39,6 +39,12 @@ bool glob_token_accepts(const struct glob_token *token, uint32_t c);
 /* Matches one component against one name. Each ends at a slash or at the end of its string. */
 bool glob_matches_name(const char *glob, const char *name);
 
+/* Matches all of TEXT, in which a slash is a character like any other. */
+bool glob_matches_text(const char *glob, const char *text);
+
+/* Matches component by component, with `**`. If BENEATH, PATH may go on past the end of GLOB. */
+bool glob_matches_path(const char *glob, const char *path, bool beneath);
+
 /* Whether the component at GLOB has no wildcard, and whether it is `**`. */
 bool glob_is_literal(const char *glob);
 bool glob_is_deep(const char *glob);

@@ -163,7 +163,7 @@ static enum token_type scan_token(struct lexer *lexer)
     if (c == '"')
         return scan_string(lexer);
     if (strchr("=~{}(),<>!", c)) {
-        lexer->at++;
+        lexer->at += strchr("=<>!", c) && lexer->at[1] == '=' ? 2 : 1;
         return TOKEN_SYMBOL;
     }
     if (!is_word_char(c))

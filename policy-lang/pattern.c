@@ -126,6 +126,19 @@ const char *pattern_normalise(const char *text, struct buf *out)
     return NULL;
 }
 
+const char *pattern_check_glob(const char *text)
+{
+    for (const char *at = text; *at; at = step(at)) {
+        struct glob_token token = glob_token_at(at);
+
+        if (token.type == GLOB_MALFORMED)
+            return "this pattern has a `[` with no `]`; write \\[ for the character";
+        if (token.type == GLOB_SET && check_set(&token))
+            return check_set(&token);
+    }
+    return NULL;
+}
+
 static const char *check_parents(const char *pattern)
 {
     const char *rest = str_after(pattern, "${PARENTS}");
@@ -152,6 +165,12 @@ static const char *finish_name(const char **pattern, struct arena *arena)
     if (!**pattern || strpbrk(*pattern, "/= ,"))
         return "expected one name, without `/`, `=`, commas or spaces";
     return check_component(*pattern, *pattern + strlen(*pattern));
+}
+
+static const char *finish_glob(const char **pattern, struct arena *arena)
+{
+    (void)arena;
+    return strstr(*pattern, "${PARENTS}") ? "$PARENTS can only start a file's pattern" : NULL;
 }
 
 static string_list parse(struct program *program, const struct token *string,
@@ -185,4 +204,9 @@ string_list pattern_parse_paths(struct program *program, const struct token *str
 string_list pattern_parse_names(struct program *program, const struct token *string)
 {
     return parse(program, string, finish_name);
+}
+
+string_list pattern_parse_globs(struct program *program, const struct token *string)
+{
+    return parse(program, string, finish_glob);
 }

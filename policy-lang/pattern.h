@@ -10,6 +10,12 @@
 string_list pattern_parse_paths(struct program *program, const struct token *string);
 string_list pattern_parse_names(struct program *program, const struct token *string);
 
+/* Only its braces are expanded: for hosts, URLs and whatever else is not a path. */
+string_list pattern_parse_globs(struct program *program, const struct token *string);
+
+/* What is wrong with the wildcards of TEXT, or NULL. */
+const char *pattern_check_glob(const char *text);
+
 /* Appends the normal form of TEXT, which has no braces. Returns what is wrong with it, or NULL. */
 const char *pattern_normalise(const char *text, struct buf *out);
 

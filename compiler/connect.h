@@ -1,0 +1,11 @@
+/* What the decisions on connections, requests and secrets share. */
+#pragma once
+
+#include "compiler/tally.h"
+
+/*
+ * Whether a pattern of BOUND covers TARGET, or DIALLED if that is not NULL, and no `except` covers
+ * either. Of an `http` rule only the hosts and ports count: its `except` is about requests.
+ */
+bool rule_has_target(const struct bound_rule *bound, const struct net_target *target,
+                     const struct net_address *dialled);

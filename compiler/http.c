@@ -1,0 +1,152 @@
+/* Which connections are read as HTTP, and verdicts on their requests. */
+#include <strings.h>
+
+#include "base/text.h"
+#include "compiler/connect.h"
+#include "compiler/uri.h"
+
+/* Whether an `allow connect` or `ask connect` of LAYER has TARGET's host with this one port. */
+static bool singles_out(const struct layer *layer, const struct net_target *target)
+{
+    foreach (bound, &layer->network_rules)
+        foreach (item, &bound->targets)
+            if (bound->rule->subject == SUBJECT_CONNECT && rule_grants(bound->rule) &&
+                item->place.type != PLACE_ANY && item->place.first_port == item->place.last_port &&
+                place_has_target(&item->place, target, NULL, false))
+                return true;
+    return false;
+}
+
+/*
+ * The schemes in which LAYER's `http` rules are about TARGET. They claim all of a host's ports, but
+ * for one such as 22 or 5432 that only a `connect` rule names, and by its number.
+ */
+static unsigned schemes_of(const struct policy *policy, const struct layer *layer,
+                           const struct net_target *target)
+{
+    bool names_host = false;
+    unsigned schemes = 0;
+
+    foreach (bound, &layer->network_rules)
+        foreach (item, &bound->targets)
+            if (bound->rule->subject == SUBJECT_HTTP &&
+                place_has_host(&item->place, target, true)) {
+                names_host = true;
+                schemes |= place_has_port(&item->place, target->port) ? item->place.scheme : 0;
+            }
+    if (schemes || !names_host)
+        return schemes;
+    if (target->port != url_default_port(NET_HTTP) && target->port != url_default_port(NET_HTTPS) &&
+        (singles_out(layer, target) || singles_out(&policy->layers.items[FIRST_LAYER], target)))
+        return 0;
+    return NET_HTTP | NET_HTTPS;
+}
+
+unsigned policy_inspection(const struct policy *policy, const struct net_target *target)
+{
+    if (target->type == NET_UNIX)
+        return 0;
+
+    unsigned schemes = schemes_of(policy, &policy->layers.items[FIRST_LAYER], target);
+    foreach (layer, &policy->layers) {
+        if (!schemes)
+            schemes = schemes_of(policy, layer, target);
+        foreach (bound, &layer->network_rules)
+            if (!schemes &&
+                (bound->rule->effect == EFFECT_SECRET || bound->rule->effect == EFFECT_LIMIT) &&
+                rule_has_target(bound, target, NULL))
+                schemes = NET_HTTP | NET_HTTPS;
+    }
+    return schemes;
+}
+
+/* A request, under one reading of its path. */
+struct request {
+    const struct http_query *query;
+    unsigned reading;
+    const char *path;
+};
+
+static bool has_method(const struct bound_rule *bound, const char *method)
+{
+    foreach (name, &bound->methods)
+        if (rule_is_broad(bound->rule) ? strcasecmp(*name, method) == 0 : str_equal(*name, method))
+            return true;
+    return bound->methods.count == 0;
+}
+
+static bool any_has_url(const target_list *list, const struct request *request, bool broad)
+{
+    foreach (item, list)
+        if (item->place.scheme == request->query->scheme &&
+            place_has_target(&item->place, request->query->target, NULL, broad) &&
+            uri_matches(item->place.path, request->path, request->reading, broad))
+            return true;
+    return false;
+}
+
+static bool has_request(const struct bound_rule *bound, const struct request *request)
+{
+    return has_method(bound, request->query->method) &&
+           any_has_url(&bound->targets, request, rule_is_broad(bound->rule)) &&
+           !any_has_url(&bound->excepts, request, false);
+}
+
+static enum verdict judge_reading(const struct policy *policy, const struct request *request,
+                                  struct rule *ret_rule)
+{
+    const struct net_target *target = request->query->target;
+    struct tally tally = { 0 };
+
+    foreach (layer, &policy->layers) {
+        bool is_claimed = schemes_of(policy, layer, target) != 0;
+
+        foreach (bound, &layer->network_rules) {
+            const struct table_rule *rule = bound->rule;
+            bool is_http = rule->subject == SUBJECT_HTTP;
+
+            if (!rule_applies(rule, request->query->labels) ||
+                !(is_http ? has_request(bound, request) : rule_has_target(bound, target, NULL)))
+                continue;
+            if (is_http || rule->effect == EFFECT_DENY)
+                tally_add(&tally, rule);
+            else if (rule_grants(rule) && !is_claimed)
+                tally_grant(&tally, rule);
+        }
+        tally_end_layer(&tally, layer->grants[SUBJECT_CONNECT]);
+    }
+    return tally_verdict(&tally, ret_rule);
+}
+
+enum verdict policy_decide_http(const struct policy *policy, const struct http_query *query,
+                                struct rule *ret_rule)
+{
+    cleanup_buf struct buf normal = { 0 };
+    cleanup_buf struct buf path = { 0 };
+    enum verdict strictest = VERDICT_ALLOW;
+
+    if (query->target->type == NET_UNIX || http_path_normalise(query->path, &normal) < 0)
+        return tally_refuse("The request's path is malformed.", ret_rule);
+
+    unsigned count = uri_reading_count(buf_str(&normal));
+    for (unsigned reading = 0; reading < count && strictest != VERDICT_DENY; reading++) {
+        struct rule rule;
+
+        buf_truncate(&path, 0);
+        uri_read(buf_str(&normal), reading, false, &path);
+        if (path.failed)
+            return tally_refuse("There is no memory to judge the request.", ret_rule);
+
+        enum verdict verdict =
+            judge_reading(policy, &(struct request){ query, reading, buf_str(&path) }, &rule);
+        if (reading > 0 && verdict >= strictest)
+            continue;
+        if (reading > 0 && verdict == VERDICT_DENY && !rule.text)
+            rule.because =
+                "Servers differ on what this path means, and one meaning is not allowed.";
+        strictest = verdict;
+        if (ret_rule)
+            *ret_rule = rule;
+    }
+    return strictest;
+}

@@ -1,0 +1,192 @@
+/* Verdicts on what is asked of an MCP server. */
+#include "base/text.h"
+#include "compiler/tally.h"
+#include "compiler/uri.h"
+#include "policy-lang/glob.h"
+
+/* A query, with its name under one reading. Only a URI has any but that as written. */
+struct reading {
+    const struct server_query *query;
+    int flags; /* For uri_read; -1 as written. */
+    const char *name;
+};
+
+/* A later policy can have none. */
+static const bound_rule_list *rules_of(const struct policy *policy)
+{
+    return &policy->layers.items[FIRST_LAYER].server_rules;
+}
+
+static bool glob_has_name(const char *glob, const struct reading *reading, bool broad)
+{
+    if (reading->query->action != SERVER_RESOURCE || str_equal(glob, "*"))
+        return glob_matches_text(glob, reading->name);
+    return reading->flags < 0 ? glob_matches_path(glob, reading->name, broad)
+                              : uri_matches(glob, reading->name, (unsigned)reading->flags, broad);
+}
+
+static bool any_has_name(const target_list *list, const struct reading *reading, bool broad)
+{
+    foreach (item, list)
+        if (glob_has_name(item->glob, reading, broad))
+            return true;
+    return false;
+}
+
+static bool is_about(const struct bound_rule *bound, const struct reading *reading)
+{
+    const struct server_query *query = reading->query;
+
+    if (bound->rule->subject != SUBJECT_CALL + (unsigned)query->action ||
+        !str_equal(bound->rule->name, query->server->name))
+        return false;
+    return query->action >= SERVER_SAMPLING ||
+           (reading->name && any_has_name(&bound->targets, reading, rule_is_broad(bound->rule)) &&
+            !any_has_name(&bound->excepts, reading, false));
+}
+
+static enum fit fit_rule(const struct bound_rule *bound, const struct reading *reading)
+{
+    return is_about(bound, reading) ? conditions_fit(bound, reading->query) : FIT_NO;
+}
+
+/* What all the readings of a query come to. */
+struct outcome {
+    struct tally tally;
+    uint32_t labels;
+    const struct rule *labeller;
+    const char *problem;
+};
+
+static void judge_reading(const struct policy *policy, const struct reading *reading,
+                          struct outcome *outcome)
+{
+    foreach (bound, rules_of(policy)) {
+        const struct table_rule *rule = bound->rule;
+        enum fit fit =
+            rule_applies(rule, reading->query->labels) ? fit_rule(bound, reading) : FIT_NO;
+
+        if (fit == FIT_NO)
+            continue;
+        outcome->labels |= rule->sets;
+        if (rule->sets && !outcome->labeller)
+            outcome->labeller = &rule->about;
+        if (fit == FIT_YES)
+            tally_add(&outcome->tally, rule);
+        else
+            tally_restrict(&outcome->tally, rule);
+    }
+    if (!outcome->tally.layer_granted)
+        outcome->tally.refusal = &default_deny;
+    tally_end_layer(&outcome->tally, true);
+}
+
+static void judge_uri(const struct policy *policy, const struct server_query *query,
+                      const char *uri, struct outcome *outcome)
+{
+    cleanup_buf struct buf name = { 0 };
+
+    for (unsigned flags = 0; flags < uri_reading_count(uri); flags++) {
+        buf_truncate(&name, 0);
+        if (uri_read(uri, flags, false, &name) || name.failed)
+            outcome->problem = "A URI with a `.` or `..` segment can mean several things.";
+        judge_reading(policy, &(struct reading){ query, (int)flags, buf_str(&name) }, outcome);
+    }
+}
+
+/* URL parsers drop these, and C ends a string at a NUL. */
+static bool has_droppable(const char *uri)
+{
+    for (const char *at = uri; *at; at++)
+        if ((unsigned char)*at < ' ' || (*at == ' ' && (at == uri || !at[1])))
+            return true;
+    return strstr(uri, "%00") != NULL;
+}
+
+static struct outcome judge(const struct policy *policy, const struct server_query *query)
+{
+    struct outcome outcome = { 0 };
+    cleanup_buf struct buf bare = { 0 };
+
+    judge_reading(policy, &(struct reading){ query, -1, query->name }, &outcome);
+    if (query->action != SERVER_RESOURCE || !query->name)
+        return outcome;
+    judge_uri(policy, query, query->name, &outcome);
+
+    /* A server may ignore the query and the fragment. */
+    buf_add(&bare, query->name, strcspn(query->name, "?#"));
+    if (query->name[bare.size])
+        judge_uri(policy, query, buf_str(&bare), &outcome);
+    if (has_droppable(query->name))
+        outcome.problem =
+            "A URI with a control character or an outer space can mean several things.";
+    return outcome;
+}
+
+enum verdict policy_decide_server(const struct policy *policy, const struct server_query *query,
+                                  struct rule *ret_rule)
+{
+    struct outcome outcome = judge(policy, query);
+
+    return outcome.problem ? tally_refuse(outcome.problem, ret_rule)
+                           : tally_verdict(&outcome.tally, ret_rule);
+}
+
+uint32_t policy_server_labels(const struct policy *policy, const struct server_query *query,
+                              struct rule *ret_rule)
+{
+    struct outcome outcome = judge(policy, query);
+
+    if (ret_rule && outcome.labeller)
+        *ret_rule = *outcome.labeller;
+    return outcome.labels;
+}
+
+bool policy_server_offers(const struct policy *policy, const struct server_query *query)
+{
+    struct reading reading = { query, -1, query->name };
+    bool is_granted = false;
+
+    if (query->action == SERVER_RESOURCE)
+        return policy_decide_server(policy, query, NULL) != VERDICT_DENY;
+    foreach (bound, rules_of(policy)) {
+        if (!is_about(bound, &reading))
+            continue;
+        if (bound->rule->effect == EFFECT_DENY && bound->conditions.count == 0 &&
+            rule_applies(bound->rule, query->labels))
+            return false;
+        is_granted |= rule_grants(bound->rule);
+    }
+    return is_granted;
+}
+
+const struct call_check *policy_next_call_check(const struct policy *policy,
+                                                const struct server_query *query, size_t *cursor)
+{
+    size_t first = 0;
+
+    foreach (bound, rules_of(policy)) {
+        size_t end = first + bound->checks.count;
+
+        /* Past a rule's first clause, it is known to match. */
+        if (*cursor < end &&
+            (*cursor > first ||
+             fit_rule(bound, &(struct reading){ query, -1, query->name }) != FIT_NO))
+            return &bound->checks.items[(*cursor)++ - first];
+        *cursor = *cursor < end ? end : *cursor;
+        first = end;
+    }
+    return NULL;
+}
+
+const struct call_check *policy_server_checks(const struct policy *policy,
+                                              const struct policy_server *server, size_t *ret_count)
+{
+    foreach (bound, rules_of(policy))
+        if (bound->rule->effect == EFFECT_SERVE && str_equal(bound->rule->name, server->name)) {
+            *ret_count = bound->checks.count;
+            return bound->checks.items;
+        }
+    *ret_count = 0;
+    return NULL;
+}
