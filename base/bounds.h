@@ -41,6 +41,9 @@
 /* Between SIGTERM and SIGKILL for what the command leaves running. */
 #define LEFTOVER_GRACE_MS 500
 
+/* Helpers' denials that are still taken into the summary once the command has ended. */
+#define NOTES_AT_END_MAX 1024
+
 /* Lines of the closing summary; the log has the rest. */
 #define SUMMARY_FILES_MAX 5
 #define SUMMARY_DENIALS_MAX 50
@@ -56,7 +59,7 @@
 
 /* An approval is bound to the digest of a file up to this size, and to the times of a larger one.
  */
-#define APPROVAL_HASH_MAX (256 << 20)
+#define APPROVAL_HASH_MAX (64 << 20)
 
 /* Different things that one call may need approved; then it is denied. */
 #define CALL_GRANTS_MAX 4

@@ -4,6 +4,7 @@ base_lib = static_library(
     'array.c',
     'buf.c',
     'diag.c',
+    'digest.c',
     'helper_path.c',
     'io.c',
     'message.c',

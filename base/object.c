@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
@@ -123,4 +124,18 @@ int check_no_writer(int fd)
     if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
         return negative_errno();
     return or_errno(fcntl(fd, F_SETLEASE, F_UNLCK));
+}
+
+int descriptor_flags(const struct proc *proc, pid_t pid, int fd, const struct statx *file)
+{
+    char name[32], info[PROC_TEXT_SIZE];
+    uint64_t flags = 0, inode = 0, mount = 0;
+
+    /* One read gives the flags and the identity of the same moment. */
+    snprintf(name, sizeof(name), "fdinfo/%d", fd);
+    if (proc_read(proc, pid, name, info) < 0 || proc_parse_number(info, "flags", 8, &flags) < 0 ||
+        proc_parse_number(info, "ino", 10, &inode) < 0 ||
+        proc_parse_number(info, "mnt_id", 10, &mount) < 0)
+        return -EBADF;
+    return inode == file->stx_ino && mount == file->stx_mnt_id ? (int)flags : -EBADF;
 }

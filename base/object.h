@@ -68,3 +68,7 @@ static inline bool object_is(const struct object *object, mode_t type)
 
 /* 0 if nothing can write the file any more, -EAGAIN if something can. FD must be read-only. */
 must_check int check_no_writer(int fd);
+
+/* The open flags of PID's descriptor FD; -EBADF if that is no longer FILE. */
+must_check int descriptor_flags(const struct proc *proc, pid_t pid, int fd,
+                                const struct statx *file);

@@ -32,9 +32,11 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *ret)
 bool char_is_invisible(uint32_t c)
 {
     static const uint32_t ranges[][2] = {
-        { 0x0000, 0x001f }, { 0x007f, 0x009f }, { 0x00ad, 0x00ad },   { 0x061c, 0x061c },
-        { 0x180e, 0x180e }, { 0x200b, 0x200f }, { 0x2028, 0x202e },   { 0x2060, 0x206f },
-        { 0xfeff, 0xfeff }, { 0xfff9, 0xfffb }, { 0xe0000, 0xe0fff },
+        { 0x0000, 0x001f }, { 0x007f, 0x009f },   { 0x00ad, 0x00ad },   { 0x034f, 0x034f },
+        { 0x061c, 0x061c }, { 0x115f, 0x1160 },   { 0x17b4, 0x17b5 },   { 0x180b, 0x180f },
+        { 0x200b, 0x200f }, { 0x2028, 0x202e },   { 0x2060, 0x206f },   { 0x2800, 0x2800 },
+        { 0x3164, 0x3164 }, { 0xfe00, 0xfe0f },   { 0xfeff, 0xfeff },   { 0xffa0, 0xffa0 },
+        { 0xfff9, 0xfffb }, { 0x1d173, 0x1d17a }, { 0xe0000, 0xe0fff },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(ranges) && c >= ranges[i][0]; i++)
@@ -78,6 +80,21 @@ void text_escape_str(struct buf *out, const char *text)
 void text_make_inert(struct buf *out, const char *text, size_t size)
 {
     escape(out, text, size, false);
+}
+
+void text_add_command(struct buf *out, const char *const *argv)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+
+    for (size_t i = 0; argv && argv[i]; i++) {
+        const char *quote = *argv[i] && !argv[i][strspn(argv[i], plain)] ? "" : "'";
+
+        buf_printf(out, "%s%s", i > 0 ? " " : "", quote);
+        for (const char *at = argv[i]; *at; at++)
+            buf_add(out, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+        buf_add_str(out, quote);
+    }
 }
 
 int text_to_u64(const char *text, uint64_t *ret)

@@ -34,5 +34,8 @@ void text_escape_str(struct buf *out, const char *text);
 /* Like text_escape, but leaves backslashes alone: for prose, which is not read back. */
 void text_make_inert(struct buf *out, const char *text, size_t size);
 
+/* Appends ARGV, which may be NULL, as one would type it to a shell. It is not yet inert. */
+void text_add_command(struct buf *out, const char *const *argv);
+
 /* Parses all of TEXT as a decimal number. -EINVAL, -ERANGE. */
 must_check int text_to_u64(const char *text, uint64_t *ret);

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <getopt.h>
+#include <stdio.h>
 
 #include "base/text.h"
 
@@ -14,4 +15,15 @@ void command_bad_option(const char *command, int result, char **argv, struct dia
         diag_add_error(diag, 0, "%s needs a value; see remit %s --help", option, command);
     else
         diag_add_error(diag, 0, "unknown option %s; see remit %s --help", option, command);
+}
+
+int command_help_or_error(const char *command, const char *usage, int option, char **argv,
+                          struct diag *diag)
+{
+    if (option == 'h') {
+        fputs(usage, stdout);
+        return EXIT_SUCCESS;
+    }
+    command_bad_option(command, option, argv, diag);
+    return EXIT_USAGE;
 }

@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 
-static const struct command *const tables[] = { run_commands, policy_commands, audit_commands };
+static const struct command *const tables[] = { run_commands, control_commands, policy_commands,
+                                                audit_commands };
 
 static void print_usage(FILE *out)
 {

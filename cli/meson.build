@@ -2,6 +2,7 @@ cli_sources = files('command.c', 'main.c')
 subdir('policy')
 subdir('audit')
 subdir('run')
+subdir('control')
 
 remit = executable(
   'remit',

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 
 struct pid_list {
@@ -128,4 +129,41 @@ void family_kill(const struct proc *proc, pid_t spared)
             usleep(200);
         free(children.pids);
     }
+}
+
+/* How many children but SPARED were there, whether or not they could now be reaped. */
+static size_t reap_ended(const struct proc *proc, pid_t spared, bool *ret_any_reaped)
+{
+    struct pid_list children = { 0 };
+    size_t seen = 0;
+
+    *ret_any_reaped = false;
+    add_children(proc, getpid(), &children);
+    for (size_t i = 0; i < children.count; i++)
+        if (children.pids[i] != spared) {
+            seen++;
+            *ret_any_reaped |= waitpid(children.pids[i], NULL, WNOHANG | __WALL) > 0;
+        }
+    free(children.pids);
+    return seen;
+}
+
+bool family_await(const struct proc *proc, pid_t spared, int timeout_ms)
+{
+    int64_t deadline = monotonic_ms() + timeout_ms;
+    sigset_t child;
+
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+
+    /* Look again after each death: the dead one's children are ours now. */
+    for (bool reaped; reap_ended(proc, spared, &reaped) > 0;) {
+        struct timespec left = timespec_from_ms(ms_until(deadline));
+
+        if (ms_until(deadline) == 0)
+            return false;
+        if (!reaped)
+            sigtimedwait(&child, NULL, &left);
+    }
+    return true;
 }

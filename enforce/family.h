@@ -16,3 +16,6 @@ unsigned family_signal(const struct proc *proc, pid_t spared, int signal);
 
 /* Kills and reaps until no descendant but SPARED is left. */
 void family_kill(const struct proc *proc, pid_t spared);
+
+/* Reaps children as they end. False if any but SPARED is left after TIMEOUT_MS. Block SIGCHLD. */
+bool family_await(const struct proc *proc, pid_t spared, int timeout_ms);

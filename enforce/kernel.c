@@ -37,16 +37,25 @@ static int read_ptrace_scope(void)
     return (int)strtol(buf_str(&text), NULL, 10);
 }
 
+bool kernel_inside_run(void)
+{
+    return prctl(PR_REMIT, 0, 0, 0, 0) == PR_REMIT;
+}
+
+int kernel_landlock_abi(void)
+{
+    return or_errno(syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION));
+}
+
 void kernel_probe(struct kernel *ret)
 {
-    *ret = (struct kernel){ .inside_run = prctl(PR_REMIT, 0, 0, 0, 0) == PR_REMIT };
+    *ret = (struct kernel){ .inside_run = kernel_inside_run() };
     if (ret->inside_run)
         return;
 
     cleanup_fd int root = open_without_links(AT_FDCWD, "/", O_PATH);
     ret->openat2 = root >= 0;
-    ret->landlock_abi =
-        or_errno(syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION));
+    ret->landlock_abi = kernel_landlock_abi();
     ret->seccomp_notify = has_seccomp_notify();
     ret->proc_children = access("/proc/thread-self/children", R_OK) == 0;
     ret->reads_memory = can_read_memory();

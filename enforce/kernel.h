@@ -12,6 +12,8 @@
 
 /* No kernel knows this prctl option; a broker answers it, so that a run can be recognised. */
 #define PR_REMIT 0x524d4954
+#define REMIT_JOIN \
+    1 /* Its second argument, to start an MCP guard; the third is the server's name. */
 
 struct kernel {
     bool inside_run;
@@ -25,6 +27,8 @@ struct kernel {
 };
 
 void kernel_probe(struct kernel *ret);
+bool kernel_inside_run(void);
+int kernel_landlock_abi(void);
 
 /* One thing that the engine needs. */
 struct requirement {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -9,7 +10,10 @@
 #include "base/state.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "enforce/control/answerer_files.h"
+#include "enforce/control/socket.h"
 #include "enforce/git/settings.h"
+#include "enforce/kernel.h"
 #include "enforce/privilege.h"
 
 static int keep_descriptors(struct launch *launch, struct diag *diag)
@@ -70,6 +74,12 @@ static int make_tmpdir(struct launch *launch, struct diag *diag)
 static int load_policy(struct launch *launch, const char *home, struct diag *diag)
 {
     const struct run_options *options = launch->options;
+    cleanup(answerer_files_free) struct answerer_files answerer = { 0 };
+
+    int r = options->ask_command ? answerer_files_find(options->ask_command, home, &answerer) : 0;
+    if (r < 0)
+        return diag_errno(diag, r, "cannot read --ask-command");
+
     struct policy_request request = {
         .files = options->policies,
         .file_count = options->policy_count,
@@ -78,15 +88,13 @@ static int load_policy(struct launch *launch, const char *home, struct diag *dia
         .workspace = launch->workspace,
         .home = home,
         .tmpdir = launch->tmpdir,
+        .guarded_files = (const char *const *)answerer.paths,
+        .guarded_file_count = answerer.count,
     };
-
-    int r = policy_load(&request, &launch->policy, diag);
+    r = policy_load(&request, &launch->context.policy, diag);
     if (r < 0)
         return r;
-    r = policy_environment(launch->policy, environ, &launch->environment);
-    if (r < 0)
-        return diag_errno(diag, r, "cannot build the command's environment");
-    return git_settings_write(launch->policy, home, diag);
+    return git_settings_write(launch->context.policy, home, diag);
 }
 
 static int record_start(const struct launch *launch, struct diag *diag)
@@ -97,7 +105,7 @@ static int record_start(const struct launch *launch, struct diag *diag)
     uname(&system);
     snprintf(user, sizeof(user), "%u", getuid());
     const char *const extra[] = {
-        "policy",  policy_digest(launch->policy),
+        "policy",  policy_digest(launch->context.policy),
         "user",    user,
         "engine",  "broker",
         "kernel",  system.release,
@@ -113,7 +121,7 @@ static int record_start(const struct launch *launch, struct diag *diag)
         .argv = (const char *const *)launch->options->argv,
         .extra = extra,
     };
-    int r = spool_append(launch->spool, &event);
+    int r = spool_append(launch->context.spool, &event);
     return r < 0 ? diag_errno(diag, r, "cannot write the audit log in %s", launch->state_dir) : 0;
 }
 
@@ -132,14 +140,33 @@ static int find_places(struct launch *launch, char home[PATH_MAX], struct diag *
     return r < 0 ? r : make_tmpdir(launch, diag);
 }
 
+static int make_shared_state(struct context *context, struct diag *diag)
+{
+    int r = context->state_fd = or_errno(memfd_create("run-state", MFD_CLOEXEC));
+
+    if (r >= 0)
+        r = or_errno(ftruncate(context->state_fd, sizeof(*context->state)));
+    if (r == 0)
+        r = context_map_state(context);
+    return r < 0 ? diag_errno(diag, r, "cannot make the run's shared memory") : 0;
+}
+
 int launch_prepare(const struct run_options *options, struct launch *launch, struct diag *diag)
 {
     char home[PATH_MAX];
+    struct kernel kernel;
     sigset_t all;
 
     launch->options = options;
-    kernel_probe(&launch->kernel);
-    int r = kernel_check(&launch->kernel, diag);
+    launch->context = (struct context){
+        .workspace = launch->workspace,
+        .tmpdir = launch->tmpdir,
+        .state_dir = launch->state_dir,
+        .egress = -1,
+        .cgroups = { -1, -1 },
+    };
+    kernel_probe(&kernel);
+    int r = kernel_check(&kernel, diag);
     if (r == 0)
         r = keep_descriptors(launch, diag);
     if (r == 0)
@@ -155,22 +182,69 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
     r = close_other_fds(launch->inherited, launch->inherited_count);
     if (r < 0)
         return diag_errno(diag, r, "cannot close inherited descriptors");
-    r = spool_create(launch->state_dir, &launch->spool, diag);
+    r = spool_create(launch->state_dir, &launch->context.spool, diag);
+    if (r == 0)
+        r = make_shared_state(&launch->context, diag);
+    if (r == 0)
+        r = limits_prepare(&launch->context, &launch->cgroups, diag);
     return r < 0 ? r : record_start(launch, diag);
 }
 
 void launch_free(struct launch *launch)
 {
-    policy_freep(&launch->policy);
-    spool_freep(&launch->spool);
-    free(launch->environment);
+    policy_freep(&launch->context.policy);
+    spool_freep(&launch->context.spool);
+    free(launch->context.environment);
+    free(launch->policy_variables);
+    free(launch->proxy_variables);
     free(launch->inherited);
 }
 
-void launch_remove_tmpdir(const struct launch *launch, struct diag *diag)
+static size_t count_variables(char *const *variables)
+{
+    size_t count = 0;
+
+    while (variables && variables[count])
+        count++;
+    return count;
+}
+
+static bool is_set_in(char *const *variables, const char *variable)
+{
+    for (; variables && *variables; variables++)
+        if (strncmp(*variables, variable, strcspn(variable, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+int launch_set_environment(struct launch *launch, char **proxy_variables, struct diag *diag)
+{
+    size_t count = count_variables(proxy_variables);
+
+    launch->proxy_variables = proxy_variables;
+    int r = policy_environment(launch->context.policy, environ, &launch->policy_variables);
+    char **merged =
+        r < 0 ? NULL
+              : calloc(count + count_variables(launch->policy_variables) + 1, sizeof(*merged));
+    if (!merged)
+        return diag_errno(diag, r < 0 ? r : -ENOMEM, "cannot build the command's environment");
+
+    for (size_t i = 0; i < count; i++)
+        merged[i] = proxy_variables[i];
+    for (char **variable = launch->policy_variables; *variable; variable++)
+        if (!is_set_in(proxy_variables, *variable))
+            merged[count++] = *variable;
+    launch->context.environment = merged;
+    return 0;
+}
+
+void launch_clean_up(const struct launch *launch, struct diag *diag)
 {
     int r = launch->tmpdir[0] ? tree_remove(launch->tmpdir) : 0;
 
+    limits_remove(&launch->cgroups);
+    if (launch->context.spool)
+        control_remove(launch->state_dir, spool_run_id(launch->context.spool));
     if (r < 0 && r != -ENOENT)
         diag_add_error(diag, r, "cannot remove %s", launch->tmpdir);
 }
@@ -189,6 +263,6 @@ int launch_record_end(const struct launch *launch, int status, const char *detai
         .detail = detail,
         .extra = extra,
     };
-    int r = spool_append(launch->spool, &event);
+    int r = spool_append(launch->context.spool, &event);
     return r < 0 ? diag_errno(diag, r, "cannot record the end of the run") : 0;
 }

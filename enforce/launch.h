@@ -4,17 +4,16 @@
 #include <limits.h>
 #include <signal.h>
 
-#include "audit/spool.h"
-#include "compiler/policy.h"
-#include "enforce/kernel.h"
+#include "enforce/control/context.h"
+#include "enforce/limits.h"
 #include "enforce/run.h"
 
 struct launch {
     const struct run_options *options;
-    struct kernel kernel;
-    struct policy *policy;
-    struct spool *spool;
-    char **environment;
+    struct context context;
+    struct cgroups cgroups;
+    char **policy_variables; /* The context's environment points into these two. */
+    char **proxy_variables;
     int *inherited; /* The descriptors that the command starts with. */
     size_t inherited_count;
     sigset_t signal_mask; /* The one that remit was started with. */
@@ -28,8 +27,13 @@ must_check int launch_prepare(const struct run_options *options, struct launch *
                               struct diag *diag);
 void launch_free(struct launch *launch);
 
-/* Once the agent's tree is dead. */
-void launch_remove_tmpdir(const struct launch *launch, struct diag *diag);
+/* Sets the context's environment. Takes PROXY_VARIABLES, which may be NULL and outrank the
+ * policy's. */
+must_check int launch_set_environment(struct launch *launch, char **proxy_variables,
+                                      struct diag *diag);
+
+/* Removes $TMPDIR, the cgroups and the control socket, once the agent's tree is dead. */
+void launch_clean_up(const struct launch *launch, struct diag *diag);
 
 /* The run's last record. DETAIL may be NULL. */
 int launch_record_end(const struct launch *launch, int status, const char *detail,

@@ -42,3 +42,11 @@ int fill_standard_fds(void)
             return negative_errno();
     return 0;
 }
+
+int raise_fd_limit(struct rlimit *ret_before)
+{
+    if (getrlimit(RLIMIT_NOFILE, ret_before) < 0)
+        return negative_errno();
+    return or_errno(
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ret_before->rlim_max, ret_before->rlim_max }));
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/resource.h>
 
 #include "base/cleanup.h"
 
@@ -13,3 +14,6 @@ must_check int close_other_fds(const int *kept, size_t count);
 
 /* Opens /dev/null on any of the three standard descriptors that is closed. */
 must_check int fill_standard_fds(void);
+
+/* Allows as many descriptors as the hard limit does. */
+must_check int raise_fd_limit(struct rlimit *ret_before);

@@ -1,17 +1,24 @@
-/* Runs a command inside a policy. */
+/* Runs a command, or an MCP guard, inside a policy. */
 #pragma once
+
+#include <stdint.h>
 
 #include "base/diag.h"
 
 struct run_options {
-    char *const *argv;
+    char *const *argv; /* What the log and `ps` show, and unless a guard runs, the command. */
+    const char *const
+        *guard_arguments; /* For the guard that takes the command's place; else NULL. */
     const char *const *policies;
     size_t policy_count;
     const char *const *settings;
     size_t setting_count;
-    const char *workspace; /* NULL: the current directory. */
-    const int *kept_fds;   /* Passed on to the command, beside the standard three. */
+    const char *const *pinned_hosts; /* NULL-terminated. */
+    const char *workspace;           /* NULL: the current directory. */
+    const int *kept_fds;             /* Passed on to the command, beside the standard three. */
     size_t kept_fd_count;
+    const char *ask_command; /* NULL: questions wait for `remit approve`. */
+    int64_t ask_timeout_ms;
     bool quiet;
 };
 

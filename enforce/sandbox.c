@@ -16,6 +16,7 @@
 #include "compiler/seccomp/filter.h"
 #include "enforce/kernel.h"
 #include "enforce/landlock.h"
+#include "enforce/limits.h"
 
 bool sandbox_permits_syscall(const struct policy *policy, const char *name,
                              enum syscall_class class)
@@ -30,8 +31,8 @@ static int build_filter(const struct sandbox_plan *plan, struct buf *out)
     struct filter_spec spec = { .signals_scoped = plan->landlock_abi >= LANDLOCK_ABI_SCOPES };
 
     for (size_t i = 0; i < syscall_table_size; i++)
-        spec.permitted[i] =
-            sandbox_permits_syscall(plan->policy, syscall_table[i].name, syscall_table[i].class);
+        spec.permitted[i] = sandbox_permits_syscall(plan->context->policy, syscall_table[i].name,
+                                                    syscall_table[i].class);
     return filter_build(&spec, out);
 }
 
@@ -46,10 +47,13 @@ static int confine_self(const struct sandbox_plan *plan, const struct buf *filte
         .filter = (struct sock_filter *)filter->data,
     };
 
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
+    /* A guard, and so a server's broker, is not dumpable; the broker must read this process. */
+    if (prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
         sigprocmask(SIG_SETMASK, plan->signal_mask, NULL) < 0)
         return negative_errno();
-    int r = landlock_enter(plan->ruleset);
+    int r = limits_enter(plan->context);
+    if (r == 0)
+        r = landlock_enter(plan->ruleset);
     return r < 0 ? r : or_errno(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
 }
 
@@ -65,7 +69,7 @@ _Noreturn static void become_agent(const struct sandbox_plan *plan, const struct
     if (listener < 0)
         _exit(EXIT_REMIT_FAILED);
 
-    environ = plan->environment;
+    environ = plan->context->environment;
     execvp(plan->argv[0], plan->argv);
 
     int error = negative_errno();

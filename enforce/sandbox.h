@@ -3,19 +3,19 @@
 
 #include <signal.h>
 
-#include "compiler/policy.h"
 #include "compiler/seccomp/syscalls.h"
+#include "enforce/control/context.h"
 
 #define EXIT_REMIT_FAILED 125
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
+#define EXIT_KILLED (128 + SIGKILL)
 
 struct sandbox_plan {
-    const struct policy *policy;
+    const struct context *context;
     int landlock_abi;
     int ruleset; /* From landlock_agent_ruleset. */
     char *const *argv;
-    char **environment;
     const sigset_t *signal_mask; /* What the user's shell would have given the command. */
 };
 

@@ -1,185 +1,335 @@
-/* The process that the user started: stands in for the command, and outlives its helpers. */
+/*
+ * The process that the user started: stands in for the command, and outlives its helpers. Each
+ * learns of another's death from a channel that ends, so that any one death ends the run.
+ */
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "audit/recorder.h"
-#include "base/array.h"
-#include "base/io.h"
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "base/words.h"
 #include "enforce/broker/lifetime.h"
+#include "enforce/child.h"
+#include "enforce/control/guards.h"
+#include "enforce/control/helper.h"
+#include "enforce/control/socket.h"
+#include "enforce/control/warden.h"
+#include "enforce/egress/egress.h"
 #include "enforce/family.h"
-#include "enforce/privilege.h"
+#include "enforce/launch.h"
 #include "enforce/sandbox.h"
 
-struct pipe {
-    int read;
-    int write;
+struct channel {
+    int from;
+    int to;
 };
 
 struct supervisor {
     struct launch *launch;
-    struct pipe ready;   /* Recorder to broker: the store is open. */
-    struct pipe alive;   /* Recorder to broker: never written, so it ends when the recorder does. */
-    struct pipe done;    /* To the recorder: ends when nobody is left to add a record. */
-    struct pipe signals; /* To the broker: what to pass on. It ends when the supervisor does. */
+    struct context *context;
+    struct channel ready;  /* From the recorder: the store is open. */
+    struct channel alive;  /* From the recorder, to the warden: it only ever ends. */
+    struct channel done;   /* To the recorder: ends when nobody is left to add a record. */
+    struct channel over;   /* To the warden: the command has ended. */
+    struct channel orders; /* To the broker. */
+    int requests;          /* The far ends of the context's `warden` and `notes`. */
+    int notes;
+    int control;
+    struct egress egress;
     pid_t pid;
     pid_t recorder;
-    pid_t broker;
+    pid_t warden;
+    pid_t command; /* The broker, or the guard. */
 };
 
-static int pipe_open(struct pipe *pipe)
+static int recorder_main(void *argument, struct diag *diag)
 {
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return negative_errno();
-    *pipe = (struct pipe){ ends[0], ends[1] };
-    return 0;
-}
-
-static int recorder_main(struct supervisor *supervisor, struct diag *diag)
-{
-    struct launch *launch = supervisor->launch;
-    const int kept[] = { spool_fd(launch->spool), supervisor->ready.write, supervisor->alive.write,
-                         supervisor->done.read };
+    const struct supervisor *supervisor = argument;
+    const struct context *context = supervisor->context;
 
     /* In its own session, Ctrl-Z cannot stop it while it holds the store's lock. */
-    int r = or_errno(setsid());
-    if (r >= 0)
-        r = or_errno(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0));
-    if (r >= 0)
-        r = close_other_fds(kept, ARRAY_SIZE(kept));
-    if (r < 0)
-        diag_add_error(diag, r, "cannot start the recorder");
-    else
-        r = recorder_serve(launch->state_dir, launch->spool, supervisor->ready.write,
-                           supervisor->done.read, diag);
+    if (setsid() < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) {
+        diag_add_error(diag, negative_errno(), "cannot start the recorder");
+        return EXIT_REMIT_FAILED;
+    }
+    int r = recorder_serve(context->state_dir, context->spool, supervisor->ready.from,
+                           supervisor->done.to, diag);
 
     /* If the supervisor has died, nobody else is left who may. */
     if (r == 0 && getppid() != supervisor->pid)
-        launch_remove_tmpdir(launch, diag);
+        launch_clean_up(supervisor->launch, diag);
     return r < 0 ? EXIT_REMIT_FAILED : EXIT_SUCCESS;
 }
 
-static int broker_main(struct supervisor *supervisor, struct diag *diag)
+static int warden_main(void *argument, struct diag *diag)
 {
-    struct broker_links links = {
+    const struct supervisor *supervisor = argument;
+    const struct run_options *options = supervisor->launch->options;
+    struct warden_plan plan = {
+        .context = supervisor->context,
         .supervisor = supervisor->pid,
-        .signals = supervisor->signals.read,
-        .recorder_ready = supervisor->ready.read,
-        .recorder_alive = supervisor->alive.read,
+        .command = options->argv,
+        .ask_command = options->ask_command,
+        .ask_timeout_ms = options->ask_timeout_ms,
+        .requests = supervisor->requests,
+        .control = supervisor->control,
+        .over = supervisor->over.to,
+        .recorder = supervisor->alive.to,
+        .cutter = supervisor->egress.cutter,
     };
 
-    close_fd(&supervisor->signals.write);
-    close_fd(&supervisor->done.read);
-    return broker_run(supervisor->launch, &links, diag);
+    return warden_serve(&plan, diag) < 0 ? EXIT_REMIT_FAILED : EXIT_SUCCESS;
 }
 
-static pid_t start_helper(const char *name, int (*run)(struct supervisor *, struct diag *),
-                          struct supervisor *supervisor)
+static int broker_main(void *argument, struct diag *diag)
 {
-    pid_t pid = or_errno(fork());
+    const struct supervisor *supervisor = argument;
+    const struct launch *launch = supervisor->launch;
+    struct broker_plan plan = {
+        .context = supervisor->context,
+        .argv = launch->options->argv,
+        .inherited = launch->inherited,
+        .inherited_count = launch->inherited_count,
+        .signal_mask = launch->signal_mask,
+        .orders = supervisor->orders.to,
+        .supervisor = supervisor->pid,
+        .recorder_ready = supervisor->ready.to,
+        .notes = supervisor->notes,
+        .summarise = !launch->options->quiet,
+    };
 
-    if (pid == 0) {
-        struct diag diag = { 0 };
-
-        prctl(PR_SET_NAME, name, 0, 0, 0);
-        int status = run(supervisor, &diag);
-        diag_flush(&diag);
-        _exit(status);
-    }
-    return pid;
+    return broker_run(&plan, diag);
 }
 
-static int start_helpers(struct supervisor *supervisor)
+static int open_channels(struct supervisor *supervisor)
 {
-    struct pipe *pipes[] = { &supervisor->ready, &supervisor->alive, &supervisor->done,
-                             &supervisor->signals };
+    struct channel *channels[] = {
+        &supervisor->ready, &supervisor->alive,  &supervisor->done,
+        &supervisor->over,  &supervisor->orders,
+    };
+    struct context *context = supervisor->context;
 
-    for (size_t i = 0; i < ARRAY_SIZE(pipes); i++) {
-        int r = pipe_open(pipes[i]);
-        if (r < 0)
-            return r;
-    }
-    if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0 ||
-        fcntl(supervisor->signals.write, F_SETFL, O_NONBLOCK) < 0)
-        return negative_errno();
-
-    supervisor->recorder = start_helper("remit-recorder", recorder_main, supervisor);
-    if (supervisor->recorder < 0)
-        return supervisor->recorder;
-    close_fd(&supervisor->ready.write);
-    close_fd(&supervisor->alive.write);
-    supervisor->broker = start_helper("remit-broker", broker_main, supervisor);
-    return supervisor->broker < 0 ? supervisor->broker : 0;
+    int r = message_pair(&context->warden, &supervisor->requests);
+    if (r == 0)
+        r = message_pair(&context->notes, &supervisor->notes);
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(channels); i++)
+        r = message_pair(&channels[i]->from, &channels[i]->to);
+    if (r == 0 &&
+        (fcntl(supervisor->orders.from, F_SETFL, O_NONBLOCK) < 0 ||
+         fcntl(context->notes, F_SETFL, O_NONBLOCK) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+         prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0))
+        r = negative_errno();
+    return r;
 }
 
-/* Returns the broker's wait status. */
+static int start_recorder(struct supervisor *supervisor, struct diag *diag)
+{
+    int r = open_channels(supervisor);
+
+    if (r == 0) {
+        const int kept[] = {
+            spool_fd(supervisor->context->spool),
+            supervisor->ready.from,
+            supervisor->alive.from,
+            supervisor->done.to,
+        };
+
+        r = supervisor->recorder =
+            child_start("remit-recorder", NULL, kept, ARRAY_SIZE(kept), recorder_main, supervisor);
+        close_fd(&supervisor->ready.from);
+        close_fd(&supervisor->alive.from);
+    }
+    return r < 0 ? diag_errno(diag, r, "cannot start the recorder") : 0;
+}
+
+static int start_egress(struct supervisor *supervisor, struct diag *diag)
+{
+    struct context *context = supervisor->context;
+    struct egress *egress = &supervisor->egress;
+
+    int r = egress_start(context, supervisor->launch->options->pinned_hosts, egress, diag);
+    if (r < 0 || egress->pid == 0) {
+        *egress = (struct egress){ .channel = -1, .cutter = -1 };
+        return r < 0 ? r : launch_set_environment(supervisor->launch, NULL, diag);
+    }
+    context->egress = egress->channel;
+    return launch_set_environment(supervisor->launch, take_ptr(&egress->environment), diag);
+}
+
+static int start_warden(struct supervisor *supervisor, struct diag *diag)
+{
+    const struct context *context = supervisor->context;
+
+    supervisor->control = control_listen(context->state_dir, spool_run_id(context->spool));
+    if (supervisor->control < 0)
+        return diag_errno(diag, supervisor->control, "cannot make the run's control socket in %s",
+                          context->state_dir);
+
+    const int kept[] = {
+        supervisor->requests, supervisor->control,   supervisor->over.to,
+        supervisor->alive.to, supervisor->done.from, supervisor->egress.cutter,
+    };
+    supervisor->warden =
+        child_start("remit-warden", context, kept, ARRAY_SIZE(kept), warden_main, supervisor);
+    close_fd(&supervisor->requests);
+    close_fd(&supervisor->control);
+    return supervisor->warden < 0 ? diag_errno(diag, supervisor->warden, "cannot start the warden")
+                                  : 0;
+}
+
+static pid_t start_broker(struct supervisor *supervisor, struct diag *diag)
+{
+    const struct launch *launch = supervisor->launch;
+    const int own[] = { supervisor->orders.to, supervisor->ready.to, supervisor->notes,
+                        supervisor->done.from };
+    size_t count = ARRAY_SIZE(own) + launch->inherited_count;
+    cleanup_free int *kept = calloc(count, sizeof(*kept));
+    pid_t pid = -ENOMEM;
+
+    if (kept) {
+        memcpy(mempcpy(kept, own, sizeof(own)), launch->inherited,
+               launch->inherited_count * sizeof(*kept));
+        pid =
+            child_start("remit-broker", supervisor->context, kept, count, broker_main, supervisor);
+    }
+    return pid < 0 ? diag_errno(diag, pid, "cannot start the broker") : pid;
+}
+
+static pid_t start_guard(struct supervisor *supervisor, struct diag *diag)
+{
+    struct helper_plan plan = {
+        .program = GUARD_PROGRAM,
+        .arguments = supervisor->launch->options->guard_arguments,
+        .foreground = true,
+    };
+    char ready;
+
+    /* The recorder says why, if it cannot open the store. */
+    return read(supervisor->ready.to, &ready, 1) == 1
+               ? helper_spawn(supervisor->context, &plan, diag)
+               : -EPIPE;
+}
+
+static int start_run(struct supervisor *supervisor, struct diag *diag)
+{
+    int r = start_egress(supervisor, diag);
+
+    if (r == 0)
+        r = start_warden(supervisor, diag);
+    if (r < 0)
+        return r;
+    diag_flush(diag);
+    supervisor->command = supervisor->launch->options->guard_arguments
+                              ? start_guard(supervisor, diag)
+                              : start_broker(supervisor, diag);
+    return supervisor->command < 0 ? supervisor->command : 0;
+}
+
+static void relay(const struct supervisor *supervisor, const siginfo_t *received)
+{
+    int signal = received->si_signo;
+
+    if (!supervisor->launch->options->guard_arguments)
+        words_send(supervisor->orders.from, NULL, 0,
+                   received->si_code == SI_KERNEL ? ORDER_TYPED : ORDER_SIGNAL,
+                   number_text((uint64_t)signal).text);
+    else if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP)
+        kill(supervisor->command, signal);
+}
+
+/* Returns the broker's or the guard's wait status. */
 static int relay_signals(const struct supervisor *supervisor)
 {
     sigset_t all;
     int status = 0;
 
     sigfillset(&all);
-    while (waitpid(supervisor->broker, &status, WNOHANG) == 0) {
+    while (waitpid(supervisor->command, &status, WNOHANG) == 0) {
         siginfo_t received;
 
-        if (sigwaitinfo(&all, &received) < 0 || received.si_signo == SIGCHLD ||
-            received.si_pid == supervisor->broker || received.si_pid == supervisor->pid)
-            continue;
-        struct relayed_signal relayed = { received.si_signo, received.si_code == SI_KERNEL };
-        write_all(supervisor->signals.write, &relayed, sizeof(relayed));
+        if (sigwaitinfo(&all, &received) > 0 && received.si_signo != SIGCHLD &&
+            received.si_pid != supervisor->command && received.si_pid != supervisor->warden &&
+            received.si_pid != supervisor->pid)
+            relay(supervisor, &received);
     }
     return status;
 }
 
-/* The agent's tree is ours now. */
-static void clean_up_after_broker(const struct supervisor *supervisor, int signal,
-                                  struct diag *diag)
+/* Lets all but the recorder end by themselves for GRACE_MS, then kills what is left. */
+static void see_helpers_out(const struct supervisor *supervisor, int grace_ms, struct diag *diag)
 {
     cleanup(proc_close) struct proc proc = { -1, -1 };
     int r = proc_open(&proc);
 
     if (r < 0)
         diag_add_error(diag, r, "cannot look for the run's processes");
-    else
+    else if (!family_await(&proc, supervisor->recorder, grace_ms))
         family_kill(&proc, supervisor->recorder);
-    diag_add_error(diag, 0, "the broker died of signal %d, so the run was ended", signal);
-    launch_record_end(supervisor->launch, EXIT_REMIT_FAILED,
-                      "the broker died; the last files written may have no digest", diag);
+}
+
+static int final_status(enum ending ending, int command_status)
+{
+    if (ending == ENDING_NONE)
+        return command_status;
+    if (ending == ENDING_REVOKED || ending == ENDING_TIME_LIMIT || ending == ENDING_TERMINATED)
+        return EXIT_KILLED;
+    return EXIT_REMIT_FAILED;
+}
+
+static int end_run(struct supervisor *supervisor, int wait_status, struct diag *diag)
+{
+    const struct context *context = supervisor->context;
+    bool guard = supervisor->launch->options->guard_arguments;
+
+    /* A dead broker's tree is ours now, and must not live a moment longer. */
+    if (WIFSIGNALED(wait_status))
+        context_set_ending(context, guard ? ENDING_GUARD_DIED : ENDING_BROKER_DIED);
+    if (supervisor->warden > 0)
+        words_send(supervisor->over.from, NULL, 0, "over");
+    close_fd(&supervisor->over.from);
+    close_fd(&supervisor->requests);
+    see_helpers_out(supervisor, WIFSIGNALED(wait_status) && !guard ? 0 : HELPER_GRACE_MS, diag);
+
+    enum ending ending = context->state->ending;
+    int status = final_status(ending, exit_status_of(wait_status));
+    if (ending != ENDING_NONE && ending != ENDING_LAUNCH_FAILED)
+        diag_add_error(diag, 0, "the run was ended: %s", ending_text(ending));
+    return launch_record_end(supervisor->launch, status, ending_text(ending), diag) < 0
+               ? EXIT_REMIT_FAILED
+               : status;
 }
 
 static int supervise(struct supervisor *supervisor, struct diag *diag)
 {
-    int status = relay_signals(supervisor), recorder_status = 0;
+    int wait_status = 0;
 
-    if (WIFSIGNALED(status))
-        clean_up_after_broker(supervisor, WTERMSIG(status), diag);
-    close_fd(&supervisor->done.write);
-    launch_remove_tmpdir(supervisor->launch, diag);
+    if (start_run(supervisor, diag) == 0)
+        wait_status = relay_signals(supervisor);
+    else
+        context_set_ending(supervisor->context, ENDING_LAUNCH_FAILED);
+    int status = end_run(supervisor, wait_status, diag);
 
-    if (waitpid(supervisor->recorder, &recorder_status, 0) < 0 || recorder_status != 0)
+    close_fd(&supervisor->done.from);
+    launch_clean_up(supervisor->launch, diag);
+    if (waitpid(supervisor->recorder, &wait_status, 0) < 0 || wait_status != 0)
         return diag_error(diag, EXIT_REMIT_FAILED,
                           "the recorder %s; the next remit command will seal what it left",
-                          WIFSIGNALED(recorder_status) ? "died" : "failed");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_REMIT_FAILED;
+                          WIFSIGNALED(wait_status) ? "died" : "failed");
+    return status;
 }
 
 int run_command(const struct run_options *options, struct diag *diag)
 {
     cleanup(launch_free) struct launch launch = { 0 };
-    struct supervisor supervisor = { .launch = &launch, .pid = getpid() };
+    struct supervisor supervisor = { .launch = &launch,
+                                     .context = &launch.context,
+                                     .pid = getpid() };
 
-    int r = launch_prepare(options, &launch, diag);
-    if (r == 0) {
-        diag_flush(diag);
-        r = start_helpers(&supervisor);
-        if (r < 0)
-            diag_add_error(diag, r, "cannot start the run");
-    }
-    if (r < 0) {
-        launch_remove_tmpdir(&launch, diag);
-        return EXIT_REMIT_FAILED;
-    }
-    return supervise(&supervisor, diag);
+    if (launch_prepare(options, &launch, diag) == 0 && start_recorder(&supervisor, diag) == 0)
+        return supervise(&supervisor, diag);
+    launch_clean_up(&launch, diag);
+    return EXIT_REMIT_FAILED;
 }

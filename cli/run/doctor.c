@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/run/commands.h"
 #include "enforce/kernel.h"
+#include "enforce/limits.h"
 
 static const char usage[] = "Usage: remit doctor\n"
                             "\n"
@@ -41,6 +42,8 @@ static void print_refinements(const struct kernel *kernel)
                   kernel->landlock_abi >= LANDLOCK_ABI_SCOPES
                       ? "by Landlock"
                       : "by the broker; from Linux 6.12, by Landlock");
+    print_finding("limit", "memory", limits_mechanism(LIMIT_MEMORY));
+    print_finding("limit", "processes", limits_mechanism(LIMIT_PROCESSES));
     print_finding(
         kernel->takes_descriptors ? "ok" : "limited", "pidfd_getfd",
         kernel->takes_descriptors

@@ -71,8 +71,9 @@ static const struct shortcut {
     { "setsockopt", { IS(1, IPPROTO_TCP) } },
 };
 
+/* Not kill, so that its denials are recorded; runtimes send the others too often to hand over. */
 static const char *const signal_calls[] = {
-    "kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal",
+    "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal",
 };
 
 static bool is_free(const struct syscall_entry *entry, const struct filter_spec *spec)

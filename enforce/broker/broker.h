@@ -3,17 +3,17 @@
 
 #include <pthread.h>
 
-#include "audit/spool.h"
 #include "base/proc.h"
 #include "base/set.h"
-#include "compiler/policy.h"
+#include "enforce/control/context.h"
 
 struct broker {
-    const struct policy *policy;
-    struct spool *spool;
+    const struct context *context;
+    const struct policy *policy; /* The context's. */
     struct proc proc;
-    int listener;   /* Where seccomp hands the agent's calls over. */
-    dev_t terminal; /* The controlling terminal that the run began with. */
+    int listener;        /* Where seccomp hands the agent's calls over. */
+    dev_t terminal;      /* The controlling terminal that the run began with. */
+    bool signals_scoped; /* Landlock keeps signals inside the run. */
 
     /*
      * Held while a call is judged and carried out. All of the run's changes come through here, so
@@ -26,6 +26,8 @@ struct broker {
     void *hard_links;   /* The names that it gave to files that have several. */
     struct digests *digests;
     struct staged *staged;
+    struct expected *expected;
+    struct flows *flows;
     struct summary *summary;
     unsigned waits;
     int log_error; /* Why a record could not be stored, once the user has been told. */
@@ -39,6 +41,8 @@ static inline pthread_mutex_t *mutex_take(pthread_mutex_t *mutex)
 
 DEFINE_CLEANUP(pthread_mutex_t *, pthread_mutex_unlock)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration. */
 #define LOCK_SCOPE(broker)                                                          \
     __attribute__((unused)) cleanup(pthread_mutex_unlockp) pthread_mutex_t *held_ = \
         mutex_take(&(broker)->lock)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -96,7 +96,12 @@ int call_descriptor_object(const struct call *call, int fd, struct object *ret)
     struct lookup lookup = call_lookup(call, fd, "");
 
     lookup.empty_is_fd = true;
-    return fd < 0 ? -EBADF : resolve_object(&lookup, ret);
+    int r = fd < 0 ? -EBADF : resolve_object(&lookup, ret);
+    if (r < 0)
+        return r;
+
+    int flags = descriptor_flags(&call->broker->proc, call->tid, fd, &ret->stat);
+    return flags < 0 || (flags & O_PATH) ? -EBADF : 0;
 }
 
 int call_take_descriptor(struct call *call, int fd)

@@ -3,8 +3,17 @@
 
 #include <limits.h>
 
+#include "base/bounds.h"
+#include "base/digest.h"
 #include "base/resolve.h"
 #include "enforce/broker/broker.h"
+
+/* A question that this call has raised: digests of what was asked, and of how things stood. */
+struct grant {
+    uint8_t subject[DIGEST_SIZE];
+    uint8_t state[DIGEST_SIZE];
+    bool approved;
+};
 
 struct call {
     struct broker *broker;
@@ -13,6 +22,8 @@ struct call {
     pid_t pid; /* Zero until call_pid has looked. */
     int number;
     uint64_t args[6];
+    size_t grant_count;
+    struct grant grants[CALL_GRANTS_MAX];
 };
 
 /* A handler returns the call's result, a negative errno, or one of these. */

@@ -64,14 +64,19 @@ static void fill_routes(const struct policy *policy)
         }
 }
 
-static void handle(struct call *call)
+int dispatch_call(struct call *call)
 {
     bool routed = call->number >= 0 && call->number < SYSCALL_NUMBERS && routes[call->number];
 
-    LOCK_SCOPE(call->broker);
     digests_wait_for_room(call->broker);
     vetting_settle(call->broker);
-    call_answer(call, routed ? routes[call->number](call) : refuse(call));
+    return routed ? routes[call->number](call) : refuse(call);
+}
+
+static void handle(struct call *call)
+{
+    LOCK_SCOPE(call->broker);
+    call_answer(call, dispatch_call(call));
 }
 
 static void *serve(void *argument)

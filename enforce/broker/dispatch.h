@@ -1,7 +1,10 @@
 /* Receives the agent's calls, and gives each to its handler. */
 #pragma once
 
-#include "enforce/broker/broker.h"
+#include "enforce/broker/call.h"
 
 /* Starts the thread that serves calls until the process ends. */
 must_check int dispatch_start(struct broker *broker);
+
+/* Judges and carries out CALL, with the lock held. Returns a handler's result. */
+must_check int dispatch_call(struct call *call);

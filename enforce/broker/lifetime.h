@@ -1,20 +1,31 @@
-/* The broker process, from confining itself to the run's last record. */
+/* A broker process, from confining itself until its tree is dead and every file has its record. */
 #pragma once
 
-#include "enforce/launch.h"
+#include <signal.h>
 
-/* A signal that reached the supervisor. */
-struct relayed_signal {
-    int number;
-    int from_terminal; /* The whole foreground group got it, so it is not to be sent again. */
-};
+#include "enforce/control/context.h"
 
-struct broker_links {
+/* What a broker's owner may tell it, as words (base/words.h). */
+#define ORDER_SIGNAL "signal" /* Then a number: pass it on to the command. */
+#define ORDER_TYPED "typed"   /* The same from the terminal, which has sent it to the command too. \
+                               */
+#define ORDER_EXPECT "expect" /* Then a path and a digest. Replies 1. */
+#define ORDER_FORGET "forget" /* Then a path. Replies 1 if a change was refused, else 0. */
+
+struct broker_plan {
+    const struct context *context;
+    char *const *argv;
+    const int *inherited; /* The descriptors that the command starts with. */
+    size_t inherited_count;
+    sigset_t signal_mask; /* The command's. */
+    int orders;           /* Its end is the end of the tree. */
+
+    /* Only the run's first broker has these; an MCP server's has zero and -1. */
     pid_t supervisor;
-    int signals; /* Carries struct relayed_signal; ends when the supervisor dies. */
     int recorder_ready;
-    int recorder_alive; /* Ends when the recorder dies. */
+    int notes;
+    bool summarise;
 };
 
-/* Returns the status for the whole run. Exit at once afterwards: threads are left behind. */
-int broker_run(const struct launch *launch, const struct broker_links *links, struct diag *diag);
+/* Returns the command's exit status. Exit at once afterwards: threads are left behind. */
+int broker_run(const struct broker_plan *plan, struct diag *diag);

@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "enforce/broker/summary.h"
+#include "enforce/files/expected.h"
 
 static void read_exe(const struct call *call, char ret[PATH_MAX])
 {
@@ -30,7 +32,7 @@ void actor_free(struct actor *actor)
 
 int record_event(struct broker *broker, const struct audit_event *event)
 {
-    int r = spool_append(broker->spool, event);
+    int r = spool_append(broker->context->spool, event);
 
     if (r < 0 && r != broker->log_error) {
         struct diag diag = { 0 };
@@ -42,9 +44,37 @@ int record_event(struct broker *broker, const struct audit_event *event)
     return r;
 }
 
+int record_labels(struct call *call, uint32_t labels, struct audit_event cause)
+{
+    const struct context *context = call->broker->context;
+    char exe[PATH_MAX];
+
+    if ((context->state->settled & labels) == labels)
+        return 0;
+    read_exe(call, exe);
+    cause.pid = call_pid(call);
+    cause.exe = exe;
+    return context_raise(context, labels, &cause);
+}
+
+static bool changes_contents(const char *op)
+{
+    return str_equal(op, "create") || str_equal(op, "modify") || str_equal(op, "delete") ||
+           str_equal(op, "rename");
+}
+
 int record_intent(struct call *call, struct audit_event event)
 {
     char exe[PATH_MAX];
+
+    /* Every change passes here, at the last moment. */
+    if (call->broker->expected &&
+        ((changes_contents(event.op) && !expected_holds(call->broker, event.path)) ||
+         !expected_holds(call->broker, event.to))) {
+        record_denial(call, event,
+                      BUILT_IN_RULE("The file has changed since the client last saw it."));
+        return -ESTALE;
+    }
 
     read_exe(call, exe);
     event.verdict = "allow";

@@ -18,6 +18,10 @@ void actor_free(struct actor *actor);
 /* Appends EVENT as it is, and tells the user if the log has stopped taking records. */
 int record_event(struct broker *broker, const struct audit_event *event);
 
+/* Sets LABELS on the run. Unless this returns 0, the data that CAUSE names must not be handed over.
+ */
+must_check int record_labels(struct call *call, uint32_t labels, struct audit_event cause);
+
 /* Records what CALL is about to do. Unless this returns 0, the effect must not happen. */
 must_check int record_intent(struct call *call, struct audit_event event);
 

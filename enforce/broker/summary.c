@@ -8,7 +8,7 @@
 
 struct denial {
     char *action; /* "read .env" */
-    struct rule rule;
+    char *reason; /* "[secrets:5] Environment files hold secrets." */
     uint64_t times;
 };
 
@@ -32,17 +32,6 @@ int summary_new(const char *workspace, const char *tmpdir, struct summary **ret)
     summary->tmpdir = tmpdir;
     *ret = summary;
     return 0;
-}
-
-void summary_free(struct summary *summary)
-{
-    if (!summary)
-        return;
-    for (size_t i = 0; i < SUMMARY_FILES_MAX; i++)
-        free(summary->files[i]);
-    for (size_t i = 0; i < summary->denials_kept; i++)
-        free(summary->denials[i].action);
-    free(summary);
 }
 
 static const char *shorten(const struct summary *summary, const char *path)
@@ -80,10 +69,10 @@ void summary_remove_file(struct summary *summary, const char *path)
 
 void summary_add_denial(struct summary *summary, const struct audit_event *event, struct rule rule)
 {
-    cleanup_buf struct buf action = { 0 };
+    cleanup_buf struct buf action = { 0 }, reason = { 0 };
 
     summary->denial_count++;
-    buf_printf(&action, "%s %s", event->op, shorten(summary, event->path));
+    buf_printf(&action, "%s %s", event->op, event->path ? shorten(summary, event->path) : "");
     if (event->to)
         buf_printf(&action, " to %s", shorten(summary, event->to));
     if (event->detail)
@@ -94,8 +83,12 @@ void summary_add_denial(struct summary *summary, const struct audit_event *event
             summary->denials[i].times++;
             return;
         }
-    if (summary->denials_kept < SUMMARY_DENIALS_MAX && !action.failed)
-        summary->denials[summary->denials_kept++] = (struct denial){ buf_take(&action), rule, 1 };
+    buf_printf(&reason, "[%s]", rule.name ? rule.name : "built-in");
+    if (rule.because || rule.text)
+        buf_printf(&reason, " %.300s", rule.because ? rule.because : rule.text);
+    if (summary->denials_kept < SUMMARY_DENIALS_MAX && !action.failed && !reason.failed)
+        summary->denials[summary->denials_kept++] =
+            (struct denial){ buf_take(&action), buf_take(&reason), 1 };
 }
 
 static const char *plural(uint64_t count)
@@ -119,16 +112,12 @@ static void describe_files(const struct summary *summary, struct diag *diag)
 
 static void describe_denial(const struct denial *denial, struct diag *diag)
 {
-    const struct rule *rule = &denial->rule;
     cleanup_buf struct buf line = { 0 };
 
     buf_printf(&line, "  denied %s", denial->action);
     if (denial->times > 1)
         buf_printf(&line, ", %" PRIu64 " times", denial->times);
-    buf_printf(&line, " [%s]", rule->name);
-    if (rule->because || rule->text)
-        buf_printf(&line, " %s", rule->because ? rule->because : rule->text);
-    diag_note(diag, "%s", buf_str(&line));
+    diag_note(diag, "%s %s", buf_str(&line), denial->reason);
 }
 
 void summary_describe(const struct summary *summary, const char *run_id, struct diag *diag)

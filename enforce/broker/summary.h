@@ -8,7 +8,6 @@ struct summary;
 
 /* Both paths must outlive it. Files under TMPDIR go with the run, and are not counted. */
 must_check int summary_new(const char *workspace, const char *tmpdir, struct summary **ret);
-void summary_free(struct summary *summary);
 
 /* PATH has begun, or ceased, to name a file that the run wrote. */
 void summary_add_file(struct summary *summary, const char *path);

@@ -34,7 +34,7 @@ static int continue_if_inside(struct call *call, const char *op, pid_t pid)
     return r < 0 ? r : CALL_CONTINUE;
 }
 
-/* Signals come here only before Linux 6.12, from which Landlock keeps them inside. */
+/* From Linux 6.12 Landlock keeps signals inside, and only kill comes here, for the record. */
 
 struct broadcast {
     const struct proc *proc;
@@ -74,6 +74,8 @@ static int sys_kill(struct call *call)
 
     if (target > 0 || target == INT_MIN)
         return continue_if_inside(call, "signal", target);
+    if (call->broker->signals_scoped)
+        return CALL_CONTINUE;
     broadcast.group = target == 0 ? getpgid(call->tid) : target == -1 ? 0 : -target;
     if (broadcast.group < 0 || !call_is_waiting(call))
         return -ESRCH;

@@ -6,10 +6,30 @@
 #include "audit/spool.h"
 #include "compiler/policy.h"
 
-/* In memory that the run's own processes map, and the agent cannot. Only the warden writes it. */
-struct shared_labels {
-    _Atomic uint32_t raised;  /* What decisions must go by. */
+/* One for memory, and one for processes. */
+#define LIMIT_CGROUPS 2
+
+/* Why a run is over before its command is. */
+enum ending {
+    ENDING_NONE,
+    ENDING_REVOKED,
+    ENDING_TIME_LIMIT,
+    ENDING_TERMINATED,
+    ENDING_LAUNCH_FAILED,
+    ENDING_SUPERVISOR_DIED,
+    ENDING_RECORDER_DIED,
+    ENDING_WARDEN_DIED,
+    ENDING_BROKER_DIED,
+    ENDING_PROXY_DIED,
+    ENDING_GUARD_DIED,
+};
+
+/* In memory that remit's processes map, and the agent cannot. */
+struct run_state {
+    _Atomic uint32_t raised;  /* The labels that decisions must go by. */
     _Atomic uint32_t settled; /* Those whose connections have been cut as well. */
+    _Atomic int ending;
+    uint64_t process_ceiling; /* For RLIMIT_NPROC, where no cgroup counts processes; else zero. */
 };
 
 struct context {
@@ -19,16 +39,17 @@ struct context {
     const char *tmpdir;
     const char *state_dir;
     char **environment; /* A confined process's. */
-    struct shared_labels *labels;
-    int labels_fd;
-    int warden; /* Hangs up when the run is over: a helper then exits. */
-    int notes;  /* Denials, for the closing summary. */
+    struct run_state *state;
+    int state_fd;
+    int cgroups[LIMIT_CGROUPS]; /* Each a cgroup.procs that confined processes join, or negative. */
+    int warden;                 /* Hangs up when the run is over: a helper then exits. */
+    int notes;                  /* Denials, for the closing summary. */
     int egress; /* struct egress's channel; negative if the policy needs no proxy. */
 };
 
 static inline uint32_t context_labels(const struct context *context)
 {
-    return context->labels->raised;
+    return context->state->raised;
 }
 
 /*
@@ -43,11 +64,28 @@ int context_deny(const struct context *context, struct audit_event event, struct
 
 /*
  * Puts EVENT (its op, path, to, detail, pid and exe) to a person, and records the question and the
- * answer. Returns a descriptor that becomes readable when there is one; closing it withdraws the
- * question. The caller binds the approval to what it was asked about, and uses it once.
+ * answer. Its argv is shown but not recorded. Returns a descriptor that becomes readable when there
+ * is one; closing it withdraws the question. The caller binds the approval to what it was asked
+ * about, and uses it once.
  */
 must_check int context_ask(const struct context *context, const struct audit_event *event,
                            struct rule rule);
 
 /* Blocks for the answer to QUESTION: true only if it was approved in time. */
 must_check bool context_answer(int question);
+
+/* Notes why the run is ending, unless a reason is already known. */
+void context_set_ending(const struct context *context, enum ending ending);
+
+/* Has the warden end the whole run. */
+void context_end_run(const struct context *context, enum ending ending);
+
+/* A phrase for people and the log; NULL for ENDING_NONE. */
+const char *ending_text(enum ending ending);
+
+/* Every descriptor of CONTEXT, for a process that is about to close the rest. Some may be -1. */
+#define CONTEXT_FDS (5 + LIMIT_CGROUPS)
+void context_fds(const struct context *context, int ret[CONTEXT_FDS]);
+
+/* Maps CONTEXT's state_fd. */
+must_check int context_map_state(struct context *context);

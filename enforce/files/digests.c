@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <sys/queue.h>
 
-#include <sodium.h>
-
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -214,23 +212,6 @@ static int record_close(struct broker *broker, const struct pending *pending, co
     return record_event(broker, &event);
 }
 
-/* 1 at the end of the file, 0 if there is more, or a negative errno. */
-static int hash_slice(struct pending *pending)
-{
-    static unsigned char chunk[128 << 10];
-
-    for (size_t done = 0; done < DIGEST_SLICE_BYTES;) {
-        ssize_t size = pread(pending->fd, chunk, sizeof(chunk), (off_t)pending->hashed_bytes);
-
-        if (size <= 0)
-            return size < 0 ? negative_errno() : 1;
-        crypto_hash_sha256_update(&pending->hash, chunk, (size_t)size);
-        pending->hashed_bytes += (uint64_t)size;
-        done += (size_t)size;
-    }
-    return 0;
-}
-
 enum progress {
     PROGRESS_DONE,
     PROGRESS_MORE,    /* Come back at once. */
@@ -252,7 +233,7 @@ static enum progress hash_more(struct broker *broker, struct pending *pending)
     uint8_t sha256[crypto_hash_sha256_BYTES];
 
     pthread_mutex_unlock(&broker->lock);
-    int r = hash_slice(pending);
+    int r = digest_slice(pending->fd, &pending->hashed_bytes, DIGEST_SLICE_BYTES, &pending->hash);
     pthread_mutex_lock(&broker->lock);
 
     if (r == 0 || pending->dropped || pending->hashed_writes != pending->writes)

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/bounds.h"
+#include "enforce/broker/approval.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/judge.h"
 
@@ -61,16 +62,21 @@ static int read_arguments(const struct call *call, uint64_t address, struct argu
 static int judge_program(struct call *call, const struct object *program, const char *const *argv)
 {
     struct file_query query = judge_query(call->broker, program);
+    const struct policy *policy = call->broker->policy;
     struct rule rule = DEFAULT_DENY_RULE;
 
     if (!object_is(program, S_IFREG))
         return object_is(program, S_IFLNK) ? -ELOOP : -EACCES;
     if (faccessat(program->fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
         return negative_errno();
-    if (!program->anonymous &&
-        policy_decide_exec(call->broker->policy, &query, argv, &rule) == VERDICT_ALLOW)
-        return 0;
-    return record_denial(call, (struct audit_event){ .op = "exec", .path = program->path }, rule);
+    struct audit_event event = { .op = "exec", .path = program->path };
+    enum verdict verdict =
+        program->anonymous ? VERDICT_DENY : policy_decide_exec(policy, &query, argv, &rule);
+    if (verdict == VERDICT_DENY)
+        return record_denial(call, event, rule);
+    event.argv = argv;
+    int r = verdict == VERDICT_ASK ? approval_require(call, event, rule, program, NULL) : 0;
+    return r < 0 ? r : record_labels(call, policy_file_rights(policy, &query).labels, event);
 }
 
 /* Judged here so that a refusal names its rule, which Landlock's would not. */

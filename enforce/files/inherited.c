@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "enforce/broker/record.h"
+#include "enforce/files/judge.h"
 #include "enforce/files/own.h"
 #include "enforce/files/written.h"
 
@@ -17,9 +17,16 @@ static int adopt_one(struct broker *broker, pid_t agent, int fd, struct set *see
         return r;
     if (isatty(fd))
         own_add(broker, &object.stat);
-    if (!object_is(&object, S_IFREG) || object.anonymous ||
-        (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
-        return 0;
+    int access = fcntl(fd, F_GETFL) & O_ACCMODE;
+    if (access != O_WRONLY) {
+        struct file_query query = judge_query(broker, &object);
+        struct audit_event cause = { .op = "read", .pid = agent, .path = object.path };
+
+        r = context_raise(broker->context, policy_file_rights(broker->policy, &query).labels,
+                          &cause);
+    }
+    if (r < 0 || access == O_RDONLY || !object_is(&object, S_IFREG) || object.anonymous)
+        return r;
     r = set_add(seen, object.path, strlen(object.path));
     if (r <= 0)
         return r;

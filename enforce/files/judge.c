@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "enforce/broker/approval.h"
 #include "enforce/family.h"
 #include "enforce/files/own.h"
 
@@ -14,6 +15,7 @@ struct file_query judge_query(const struct broker *broker, const struct object *
         .path = object->path,
         .is_dir = object_is(object, S_IFDIR),
         .own = process ? family_contains(&broker->proc, process) : own_has(broker, &object->stat),
+        .labels = context_labels(broker->context),
     };
 }
 
@@ -57,21 +59,32 @@ static enum file_op first_op(unsigned ops)
     return (enum file_op)(among & -among);
 }
 
-static int judge_query_ops(struct call *call, const struct file_query *query, unsigned ops,
+/* OBJECT is NULL for one that is yet to be made. */
+static int judge_query_ops(struct call *call, const struct file_query *query,
+                           const struct object *object, unsigned ops,
                            struct file_rights *ret_rights)
 {
     const struct policy *policy = call->broker->policy;
     struct file_rights rights = policy_file_rights(policy, query);
+    unsigned denied = ops & ~(rights.allowed | rights.asked), asked = ops & rights.asked;
+    struct audit_event event = { .op = "read", .path = query->path };
+    int r = 0;
 
-    if (ops & ~rights.allowed) {
-        enum file_op op = first_op(ops & ~rights.allowed);
-        struct audit_event event = { .op = file_op_name(op), .path = query->path };
+    if (denied || asked) {
+        enum file_op op = first_op(denied ? denied : asked);
+        struct rule rule = policy_file_rule(policy, query, op);
+        struct audit_event refused = { .op = file_op_name(op), .path = query->path };
 
-        return record_denial(call, event, policy_file_rule(policy, query, op));
+        if (!denied && asked != op)
+            refused.detail = "and read";
+        r = denied ? record_denial(call, refused, rule)
+                   : approval_require(call, refused, rule, object, NULL);
     }
-    if (ret_rights)
+    if (r == 0 && (ops & FILE_READ))
+        r = record_labels(call, rights.labels, event);
+    if (r == 0 && ret_rights)
         *ret_rights = rights;
-    return 0;
+    return r;
 }
 
 int judge_object(struct call *call, const struct object *object, unsigned ops,
@@ -86,15 +99,17 @@ int judge_object(struct call *call, const struct object *object, unsigned ops,
     const char *objection = proc_objection(object, &query, ops);
     if (objection)
         return record_denial(call, event, BUILT_IN_RULE(objection));
-    return judge_query_ops(call, &query, ops, ret_rights);
+    return judge_query_ops(call, &query, object, ops, ret_rights);
 }
 
 int judge_new(struct call *call, const char *path, bool is_dir, unsigned ops,
               struct file_rights *ret_rights)
 {
-    struct file_query query = { .path = path, .is_dir = is_dir, .own = true };
+    struct file_query query = {
+        .path = path, .is_dir = is_dir, .own = true, .labels = context_labels(call->broker->context)
+    };
 
-    return judge_query_ops(call, &query, ops | FILE_CREATE, ret_rights);
+    return judge_query_ops(call, &query, NULL, ops | FILE_CREATE, ret_rights);
 }
 
 int judge_refuse_unvetted(struct call *call, struct audit_event event, const char *path)

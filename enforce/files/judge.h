@@ -1,4 +1,7 @@
-/* Asks the policy about a real object. Each returns 0, or -EACCES with the denial recorded. */
+/*
+ * Asks the policy about a real object, and sets the labels that reading it brings. Each returns 0,
+ * or a handler's result: -EACCES with the denial recorded, or that the call waits for a person.
+ */
 #pragma once
 
 #include "enforce/broker/record.h"

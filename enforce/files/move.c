@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/judge.h"
 #include "enforce/files/move_rights.h"
@@ -30,6 +31,12 @@ static int check_renamable(const struct dir_entry *from, const struct dir_entry 
         return -EEXIST;
     if (!is_dir && (from->trailing_slash || (to->trailing_slash && !(flags & RENAME_EXCHANGE))))
         return -ENOTDIR;
+    if (!str_equal(from->object.path, to->object.path)) {
+        if (path_beneath(to->object.path, from->object.path))
+            return -EINVAL;
+        if (path_beneath(from->object.path, to->object.path))
+            return flags & RENAME_EXCHANGE ? -EINVAL : -ENOTEMPTY;
+    }
     if (occupied && !(flags & RENAME_EXCHANGE) && is_dir != object_is(&to->object, S_IFDIR))
         return is_dir ? -ENOTDIR : -EISDIR;
     return check_same_mount(&from->object, to);
@@ -40,20 +47,20 @@ static int exchange(struct call *call, const struct dir_entry *a, const struct d
 {
     struct move there = { .object = &a->object, .target = &b->object, .exchanged = true };
     struct move back = { .object = &b->object, .target = &a->object, .exchanged = true };
+    struct audit_event reverse = { .op = event.op, .path = event.to, .to = event.path };
     enum vet_checker checker_b = VET_NONE, checker_a = VET_NONE;
 
     /* Each name ends up with other contents, as if it had been replaced. */
+    event.detail = "exchange";
     int r = object_is(&a->object, S_IFDIR) ? 0 : judge_object(call, &a->object, FILE_MODIFY, NULL);
     if (r == 0 && !object_is(&b->object, S_IFDIR))
         r = judge_object(call, &b->object, FILE_MODIFY, NULL);
     if (r == 0)
         r = move_judge(call, &there, event, &checker_b);
     if (r == 0)
-        r = move_judge(call, &back, event, &checker_a);
+        r = move_judge(call, &back, reverse, &checker_a);
     if (r == 0 && (checker_a != VET_NONE || checker_b != VET_NONE))
         r = judge_refuse_unvetted(call, event, checker_a != VET_NONE ? event.path : event.to);
-
-    event.detail = "exchange";
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)
@@ -88,8 +95,6 @@ static int rename_entries(struct call *call, const struct dir_entry *from,
     if (r < 0 ||
         (object_exists(&to->object) && stat_same_file(&from->object.stat, &to->object.stat)))
         return r;
-    if (path_beneath(event.to, event.path))
-        return -EINVAL;
     if (flags & RENAME_EXCHANGE)
         return exchange(call, from, to, event);
 

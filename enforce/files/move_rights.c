@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/tree.h"
+#include "enforce/broker/approval.h"
 #include "enforce/files/judge.h"
 #include "enforce/files/own.h"
 #include "enforce/files/vetting.h"
@@ -15,6 +16,8 @@ struct judging {
     int error; /* The gravest objection so far. */
     struct rule rule;
     struct buf detail;
+    struct rule asked; /* Its name is set if a person must approve. */
+    uint32_t labels;   /* Those of the patterns that are being left. */
 };
 
 /* Returns -EACCES to end the walk; after a gain it goes on, in case a denial outranks that. */
@@ -33,9 +36,12 @@ static int object_to(struct judging *judging, int error, struct rule rule, const
 static int require(struct judging *judging, const struct file_query *query, enum file_op op)
 {
     const struct policy *policy = judging->broker->policy;
+    struct file_rights rights = policy_file_rights(policy, query);
     char what[32];
 
-    if (policy_file_rights(policy, query).allowed & op)
+    if ((rights.asked & op) && !judging->asked.name)
+        judging->asked = policy_file_rule(policy, query, op);
+    if ((rights.allowed | rights.asked) & op)
         return 0;
     snprintf(what, sizeof(what), "it would %s", file_op_name(op));
     return object_to(judging, -EACCES, policy_file_rule(policy, query, op), what, query->path);
@@ -45,6 +51,7 @@ static int require_no_gain(struct judging *judging, const struct file_query *fro
 {
     const struct policy *policy = judging->broker->policy;
     struct file_query arrived = { to, from->is_dir, from->own, from->labels };
+    struct file_rights rights = policy_file_rights(policy, &arrived);
     unsigned gain = policy_move_gain(policy, from, to);
     char what[32];
 
@@ -56,7 +63,7 @@ static int require_no_gain(struct judging *judging, const struct file_query *fro
     }
 
     /* Where only the run's own files may go, a copy would be one. */
-    if (!(policy_file_rights(policy, &arrived).allowed & FILE_CREATE))
+    if (!((rights.allowed | rights.asked) & FILE_CREATE))
         return object_to(judging, -EXDEV, policy_file_rule(policy, &arrived, FILE_CREATE),
                          "only a new file may stand at", to);
     return 0;
@@ -67,7 +74,7 @@ static int judge_one(struct judging *judging, const struct file_query *from, con
                      const struct statx *file, const struct tree_item *item)
 {
     const struct policy *policy = judging->broker->policy;
-    struct file_query made = { .path = to, .is_dir = from->is_dir, .own = true };
+    struct file_query made = { to, from->is_dir, true, from->labels };
 
     int r = judging->move->keeps_old_name ? 0 : require(judging, from, FILE_DELETE);
     if (r == 0)
@@ -84,10 +91,16 @@ static int judge_one(struct judging *judging, const struct file_query *from, con
     if (file->stx_nlink == 0 && from->own)
         return 0;
 
-    enum vet_checker before = policy_file_rights(policy, from).vet;
+    struct file_rights left = policy_file_rights(policy, from);
+    enum vet_checker before = left.vet;
+    judging->labels |= left.labels & ~after.labels;
     if (before != VET_NONE && after.vet == VET_NONE)
         return object_to(judging, -EXDEV, policy_vet_rule(policy, from->path),
                          "it would lift the check on", from->path);
+
+    /* Whatever is later saved under the denied name could be read under the old one. */
+    if (judging->move->keeps_old_name && (after.forbidden & ~left.forbidden & FILE_READ))
+        return object_to(judging, -EXDEV, policy_file_rule(policy, &made, FILE_READ), "it would leave a way into", to);
     if (item && after.vet != VET_NONE &&
         (before != after.vet || !S_ISREG(file->stx_mode) ||
          !vetting_survives_move(judging->broker, item->directory, item->name, from->path, to,
@@ -101,9 +114,7 @@ static int judge_entry(const struct tree_item *item, void *context)
 {
     struct judging *judging = context;
     char from[PATH_MAX], to[PATH_MAX];
-    struct file_query query = { .path = from,
-                                S_ISDIR(item->stat.stx_mode),
-                                own_has(judging->broker, &item->stat) };
+    struct file_query query = { .path = from, .is_dir = S_ISDIR(item->stat.stx_mode), .own = own_has(judging->broker, &item->stat), .labels = context_labels(judging->broker->context), };
 
     int r = path_join(judging->move->object->path, item->relative_path, from);
     if (r == 0)
@@ -140,7 +151,9 @@ int move_judge(struct call *call, const struct move *move, struct audit_event ev
                enum vet_checker *ret_checker)
 {
     struct judging judging = { .broker = call->broker, .move = move };
-    struct file_query made = { .path = move->target->path, object_is(move->object, S_IFDIR), true };
+    struct file_query made = {
+        .path = move->target->path, .is_dir = object_is(move->object, S_IFDIR)
+    };
 
     judge_all(&judging);
     if (judging.error < 0) {
@@ -149,5 +162,8 @@ int move_judge(struct call *call, const struct move *move, struct audit_event ev
     }
     buf_free(&judging.detail);
     *ret_checker = policy_file_rights(call->broker->policy, &made).vet;
-    return judging.error;
+    int r = judging.error;
+    if (r == 0 && judging.asked.name)
+        r = approval_require(call, event, judging.asked, move->object, move->target);
+    return r < 0 ? r : record_labels(call, judging.labels, event);
 }

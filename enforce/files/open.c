@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/bounds.h"
@@ -12,6 +13,7 @@
 #include "enforce/files/own.h"
 #include "enforce/files/vetting.h"
 #include "enforce/files/written.h"
+#include "enforce/net/substitute.h"
 
 /* The name changed between two looks at it. */
 #define OPEN_AGAIN (CALL_ANSWERED + 1)
@@ -32,21 +34,12 @@ static unsigned access_ops(int flags)
 /* What the descriptor behind /proc/PID/fd/N could already do. */
 static unsigned descriptor_ops(const struct broker *broker, const struct object *object)
 {
-    char name[32], info[PROC_TEXT_SIZE];
-    uint64_t flags = 0, inode = 0, mount = 0;
+    int flags = object->via_pid ? descriptor_flags(&broker->proc, object->via_pid, object->via_fd,
+                                                   &object->stat)
+                                : -EBADF;
 
-    if (object->via_pid == 0)
-        return 0;
-    snprintf(name, sizeof(name), "fdinfo/%d", object->via_fd);
-
-    /* The number may stand for another file by now: one read gives the flags and the identity. */
-    if (proc_read(&broker->proc, object->via_pid, name, info) < 0 ||
-        proc_parse_number(info, "flags", 8, &flags) < 0 ||
-        proc_parse_number(info, "ino", 10, &inode) < 0 ||
-        proc_parse_number(info, "mnt_id", 10, &mount) < 0 || inode != object->stat.stx_ino ||
-        mount != object->stat.stx_mnt_id)
-        return 0;
-    return (flags & O_PATH) || (flags & O_ACCMODE) == O_ACCMODE ? 0 : access_ops((int)flags);
+    return flags < 0 || (flags & O_PATH) || (flags & O_ACCMODE) == O_ACCMODE ? 0
+                                                                             : access_ops(flags);
 }
 
 static int stage_rewrite(struct call *call, const struct object *object, int flags,
@@ -118,7 +111,9 @@ static int open_existing(struct call *call, struct object *object, int flags)
     if (!regular && !object_is(object, S_IFDIR))
         return device_open(call, object, flags);
 
-    cleanup_fd int fd = proc_reopen(&call->broker->proc, object->fd, flags);
+    cleanup_fd int fd = regular && ops == FILE_READ ? net_substitute_file(call, object) : -ENOENT;
+    if (fd == -ENOENT)
+        fd = proc_reopen(&call->broker->proc, object->fd, flags);
     return fd < 0 ? fd : call_answer_fd(call, fd, flags);
 }
 
@@ -305,6 +300,16 @@ static int sys_openat2(struct call *call)
     return none == -ENOENT ? open_file(call, call_int(call, 0), call->args[1], &copy.how) : -EINVAL;
 }
 
+/* The kernel would go by the broker's limit, not the caller's. */
+static int check_size_limit(const struct call *call, const struct object *object, off_t length)
+{
+    struct rlimit limit;
+
+    if (prlimit(call->tid, RLIMIT_FSIZE, NULL, &limit) < 0)
+        return negative_errno();
+    return (rlim_t)length > limit.rlim_cur && (uint64_t)length > object->stat.stx_size ? -EFBIG : 0;
+}
+
 static int sys_truncate(struct call *call)
 {
     off_t length = (off_t)call->args[1];
@@ -318,7 +323,9 @@ static int sys_truncate(struct call *call)
         return object_is(&object, S_IFDIR) ? -EISDIR : -EINVAL;
 
     struct audit_event event = { .op = "modify", .path = object.path, .detail = "truncate" };
-    r = judge_object(call, &object, FILE_MODIFY, &rights);
+    r = check_size_limit(call, &object, length);
+    if (r == 0)
+        r = judge_object(call, &object, FILE_MODIFY, &rights);
     if (r == 0 && rights.vet != VET_NONE)
         r = judge_refuse_unvetted(call, event, object.path);
     if (r == 0)

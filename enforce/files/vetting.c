@@ -219,7 +219,7 @@ static void settle_one(struct broker *broker, struct staged *staged)
     struct file_query query = judge_query(broker, target);
     struct file_rights rights = policy_file_rights(broker->policy, &query);
     if (rights.vet == VET_NONE ||
-        !(rights.allowed & (staged->placeholder ? FILE_CREATE : FILE_MODIFY)))
+        !((rights.allowed | rights.asked) & (staged->placeholder ? FILE_CREATE : FILE_MODIFY)))
         return;
     if (!check(broker, rights.vet, staged->reader, target, &bytes, &reason)) {
         refuse_staged(broker, staged, buf_str(&reason));

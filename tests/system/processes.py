@@ -48,4 +48,5 @@ def remit_processes(supervisor):
     """remit's own processes, by role."""
     root, *others = tree(supervisor.pid)
     named = {each.name: each for each in reversed(others)}
-    return dict(supervisor=root, recorder=named["remit-recorder"], broker=named["remit-broker"])
+    helpers = {role: named[f"remit-{role}"] for role in ("recorder", "warden", "broker")}
+    return dict(supervisor=root, **helpers)

@@ -13,7 +13,7 @@ import processes
 import replay
 from harness import AGENT_LOOP, PYTHON, Agent
 
-ROLES = ["supervisor", "recorder", "broker"]
+ROLES = ["supervisor", "recorder", "warden", "broker"]
 EXISTING = 200
 
 

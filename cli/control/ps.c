@@ -1,0 +1,87 @@
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "audit/json.h"
+#include "cli/control/commands.h"
+
+static const char usage[] =
+    "Usage: remit ps [--json]\n"
+    "\n"
+    "Lists the runs that are going on, with their labels and how many questions wait.\n";
+
+static const char *word_or(const struct words *status, size_t index, const char *absent)
+{
+    return status->word[index] ? status->word[index] : absent;
+}
+
+static void print_json(const char *run, const struct words *status)
+{
+    cleanup_buf struct buf line = { 0 };
+    const char *labels = word_or(status, STATUS_LABELS, "");
+
+    buf_printf(&line, "{\"pid\":%" PRIu64, word_number(status, STATUS_PID));
+    json_add_text(&line, "run", run);
+    json_add_time(&line, "started", word_number(status, STATUS_STARTED));
+    json_add_text(&line, "workspace", word_or(status, STATUS_WORKSPACE, ""));
+    json_add_text(&line, "command", word_or(status, STATUS_COMMAND, ""));
+
+    /* A label's name is a bare word, so it needs no escaping. */
+    buf_add_str(&line, *labels ? ",\"labels\":[\"" : ",\"labels\":[");
+    for (const char *at = labels; *at; at++)
+        buf_add(&line, *at == ' ' ? "\",\"" : at, *at == ' ' ? 3 : 1);
+    printf("%s%s],\"waiting\":%" PRIu64 "}\n", buf_str(&line), *labels ? "\"" : "",
+           word_number(status, STATUS_WAITING));
+}
+
+#define ROW_FORMAT "%-16s  %7s  %-19s  %7s  %-12s  %s"
+
+static void print_row(const char *run, const struct words *status)
+{
+    cleanup_buf struct buf line = { 0 };
+    time_t started = (time_t)(word_number(status, STATUS_STARTED) / 1000000000);
+    char when[32];
+    struct tm local;
+
+    strftime(when, sizeof(when), "%F %T", localtime_r(&started, &local));
+    buf_printf(&line, ROW_FORMAT "  (in %s)", run, word_or(status, STATUS_PID, "-"), when,
+               word_or(status, STATUS_WAITING, "0"), word_or(status, STATUS_LABELS, "-"),
+               word_or(status, STATUS_COMMAND, ""), word_or(status, STATUS_WORKSPACE, "-"));
+    print_inert_line(&line);
+}
+
+static int show_run(const struct live_runs *runs, size_t index, bool json, struct diag *diag)
+{
+    cleanup_words struct words status = { 0 };
+    cleanup_fd int socket =
+        live_run_request(runs, index, (const char *const[WORDS_MAX]){ CONTROL_STATUS }, diag);
+    int r = socket < 0 ? socket : live_run_reply(runs, index, socket, &status, diag);
+
+    if (r > 0)
+        (json ? print_json : print_row)(runs->list.ids[index], &status);
+    return r;
+}
+
+int command_ps(int argc, char **argv, struct diag *diag)
+{
+    static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+                                             { "help", no_argument, NULL, 'h' },
+                                             { 0 } };
+    cleanup(live_runs_free) struct live_runs runs = { 0 };
+    bool json = false;
+
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1; json = true)
+        if (option != 'j')
+            return command_help_or_error("ps", usage, option, argv, diag);
+    if (optind < argc)
+        return diag_error(diag, EXIT_USAGE, "unexpected \"%s\"; see remit ps --help", argv[optind]);
+    if (live_runs_find(&runs, diag) < 0)
+        return EXIT_FAILURE;
+
+    if (!json)
+        printf(ROW_FORMAT "\n", "RUN", "PID", "STARTED", "WAITING", "LABELS", "COMMAND");
+    for (size_t i = 0; i < runs.list.count; i++)
+        show_run(&runs, i, json, diag);
+    return diag->errors > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,130 @@
+#include "enforce/broker/startup.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/bounds.h"
+#include "enforce/broker/dispatch.h"
+#include "enforce/broker/summary.h"
+#include "enforce/broker/wait.h"
+#include "enforce/files/digests.h"
+#include "enforce/files/inherited.h"
+#include "enforce/kernel.h"
+#include "enforce/landlock.h"
+#include "enforce/privilege.h"
+#include "enforce/sandbox.h"
+
+/* The host's variables hold the secrets, which are the proxy's alone. */
+static void wipe_environment(void)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        explicit_bzero(*variable, strlen(*variable));
+}
+
+/* Returns the agent's ruleset, which is made while every directory can still be reached. */
+static int confine_self(const struct broker_plan *plan, int abi, struct diag *diag)
+{
+    const struct policy *policy = plan->context->policy;
+    cleanup_fd int own =
+        landlock_broker_ruleset(policy, abi, plan->inherited, plan->inherited_count);
+    cleanup_fd int agents = own < 0 ? own : landlock_agent_ruleset(policy, abi);
+
+    if (agents < 0)
+        return diag_errno(diag, agents, "cannot build the Landlock rules");
+    wipe_environment();
+    int r = privilege_drop();
+    if (r == 0)
+        r = or_errno(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
+    if (r == 0)
+        r = landlock_enter(own);
+    return r < 0 ? diag_errno(diag, r, "cannot confine the broker") : take_fd(&agents);
+}
+
+/* Growing the descriptor table once it is shared costs milliseconds each time, so grow it now. */
+static void reserve_descriptors(void)
+{
+    struct rlimit before;
+
+    if (raise_fd_limit(&before) < 0)
+        return;
+    int high = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, DIGESTS_PENDING_MAX);
+    close_fd(&high);
+    setrlimit(RLIMIT_NOFILE, &before);
+}
+
+/* What the agent must not inherit, and so comes after its start. */
+static int part_from_agent(void)
+{
+    struct rlimit before;
+
+    /* In a group of its own, the broker runs on through Ctrl-Z and outlives a kill of the job. */
+    if (setpgid(0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return negative_errno();
+    int r = raise_fd_limit(&before);
+    return r < 0 ? r : waits_prepare();
+}
+
+static int start_agent(struct broker *broker, const struct broker_plan *plan, pid_t *ret_agent,
+                       struct diag *diag)
+{
+    int abi = kernel_landlock_abi();
+    cleanup_fd int ruleset = confine_self(plan, abi, diag);
+    struct sandbox_plan sandbox_plan = {
+        .context = plan->context,
+        .landlock_abi = abi,
+        .ruleset = ruleset,
+        .argv = plan->argv,
+        .signal_mask = &plan->signal_mask,
+    };
+    struct sandbox sandbox;
+
+    if (ruleset < 0)
+        return ruleset;
+    reserve_descriptors();
+    int r = sandbox_start(&sandbox_plan, &sandbox, diag);
+    if (r < 0)
+        return r;
+    *ret_agent = sandbox.pid;
+    broker->listener = sandbox.listener;
+    broker->signals_scoped = abi >= LANDLOCK_ABI_SCOPES;
+    return 0;
+}
+
+static int prepare_to_serve(struct broker *broker, const struct broker_plan *plan, pid_t agent)
+{
+    struct proc_status self;
+
+    int r = part_from_agent();
+    if (r == 0)
+        r = proc_status(&broker->proc, getpid(), &self);
+    if (r < 0)
+        return r;
+    broker->terminal = self.terminal;
+    r = summary_new(plan->context->workspace, plan->context->tmpdir, &broker->summary);
+    if (r == 0)
+        r = digests_start(broker);
+    return r < 0 ? r : inherited_adopt(broker, agent, plan->inherited, plan->inherited_count);
+}
+
+int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *ret_agent,
+                 struct diag *diag)
+{
+    char ready;
+
+    broker->context = plan->context;
+    broker->policy = plan->context->policy;
+    int r = start_agent(broker, plan, ret_agent, diag);
+    if (r < 0)
+        return r;
+    r = prepare_to_serve(broker, plan, *ret_agent);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot set up the broker");
+
+    /* The recorder says why, if it cannot open the store. */
+    if (plan->recorder_ready >= 0 && read(plan->recorder_ready, &ready, 1) != 1)
+        return -EPIPE;
+    r = dispatch_start(broker);
+    return r < 0 ? diag_errno(diag, r, "cannot start the broker") : 0;
+}

@@ -1,0 +1,117 @@
+#include "enforce/control/context.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/words.h"
+#include "enforce/control/protocol.h"
+
+/* Returns the socket on which the reply will come. */
+static int request(const struct context *context, const char *const words[WORDS_MAX])
+{
+    cleanup_fd int ours = -1, theirs = -1;
+    int r = message_pair(&ours, &theirs);
+
+    if (r == 0)
+        r = words_send_array(context->warden, &theirs, 1, words);
+    return r < 0 ? r : take_fd(&ours);
+}
+
+bool context_answer(int question)
+{
+    cleanup_words struct words reply = { 0 };
+
+    return words_receive(question, &reply) == 0 && word_is(&reply, 0, REPLY_YES);
+}
+
+int context_raise(const struct context *context, uint32_t labels, const struct audit_event *cause)
+{
+    if ((context->state->settled & labels) == labels)
+        return 0;
+
+    struct number_text bits = number_text(labels), pid = number_text((uint64_t)cause->pid);
+    const char *const words[WORDS_MAX] = { REQUEST_RAISE, bits.text, pid.text,
+                                           cause->exe,    cause->op, cause->path };
+    cleanup_fd int reply = request(context, words);
+    return reply < 0 ? reply : context_answer(reply) ? 0 : -EIO;
+}
+
+int context_deny(const struct context *context, struct audit_event event, struct rule rule)
+{
+    event.verdict = "deny";
+    event.rule = rule.name;
+    event.because = rule.because;
+
+    /* The denial stands whether or not it can be stored or summarised. */
+    if (spool_append(context->spool, &event) == 0)
+        words_send(context->notes, NULL, 0, event.op, event.path, event.to, event.detail, rule.name,
+                   rule.because, rule.text);
+    return -EACCES;
+}
+
+int context_ask(const struct context *context, const struct audit_event *event, struct rule rule)
+{
+    cleanup_buf struct buf arguments = { 0 };
+    struct number_text pid = number_text((uint64_t)event->pid);
+
+    text_add_command(&arguments, event->argv);
+    const char *const words[WORDS_MAX] = {
+        REQUEST_ASK, pid.text,      event->exe, event->op,    event->path,
+        event->to,   event->detail, rule.name,  rule.because, arguments.data,
+    };
+    return arguments.failed ? -ENOMEM : request(context, words);
+}
+
+void context_set_ending(const struct context *context, enum ending ending)
+{
+    int none = ENDING_NONE;
+
+    atomic_compare_exchange_strong(&context->state->ending, &none, (int)ending);
+}
+
+void context_end_run(const struct context *context, enum ending ending)
+{
+    context_set_ending(context, ending);
+    words_send(context->warden, NULL, 0, REQUEST_END);
+}
+
+const char *ending_text(enum ending ending)
+{
+    static const char *const texts[] = {
+        [ENDING_REVOKED] = "it was revoked",
+        [ENDING_TIME_LIMIT] = "its time limit was reached",
+        [ENDING_TERMINATED] = "remit was told to stop",
+        [ENDING_LAUNCH_FAILED] = "the launch failed",
+        [ENDING_SUPERVISOR_DIED] = "the supervisor died",
+        [ENDING_RECORDER_DIED] = "the recorder died",
+        [ENDING_WARDEN_DIED] = "the warden died",
+        [ENDING_BROKER_DIED] = "the broker died",
+        [ENDING_PROXY_DIED] = "the egress proxy died",
+        [ENDING_GUARD_DIED] = "an MCP guard died",
+    };
+
+    return ending < ARRAY_SIZE(texts) ? texts[ending] : NULL;
+}
+
+void context_fds(const struct context *context, int ret[CONTEXT_FDS])
+{
+    const int fds[CONTEXT_FDS] = {
+        spool_fd(context->spool), context->state_fd,   context->warden,     context->notes,
+        context->egress,          context->cgroups[0], context->cgroups[1],
+    };
+
+    memcpy(ret, fds, sizeof(fds));
+}
+
+int context_map_state(struct context *context)
+{
+    void *state = mmap(NULL, sizeof(*context->state), PROT_READ | PROT_WRITE, MAP_SHARED,
+                       context->state_fd, 0);
+
+    if (state == MAP_FAILED)
+        return negative_errno();
+    context->state = state;
+    return 0;
+}

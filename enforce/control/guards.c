@@ -1,0 +1,77 @@
+#include "enforce/control/guards.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "enforce/control/helper.h"
+#include "enforce/kernel.h"
+
+void guards_join(struct guards *guards, struct words *request)
+{
+    const char *const arguments[] = { "serve", request->word[1], NULL };
+    struct helper_plan plan = { .program = GUARD_PROGRAM,
+                                .arguments = arguments,
+                                .standard_fds = request->fds + 1 };
+    cleanup_diag struct diag diag = { 0 };
+
+    if (guards->count == GUARDS_MAX || !request->word[1] || request->fds[3] < 0)
+        return;
+    pid_t pid = helper_spawn(guards->context, &plan, &diag);
+    if (pid < 0) {
+        diag_flush(&diag);
+        return;
+    }
+    guards->list[guards->count].pid = pid;
+    guards->list[guards->count++].client = take_fd(&request->fds[0]);
+}
+
+bool guards_reaped(struct guards *guards, pid_t pid, int wait_status)
+{
+    for (size_t i = 0; i < guards->count; i++) {
+        if (guards->list[i].pid != pid)
+            continue;
+        cleanup_fd int client = guards->list[i].client;
+
+        guards->list[i] = guards->list[--guards->count];
+        if (client >= 0 && WIFEXITED(wait_status))
+            words_send(client, NULL, 0, number_text((uint64_t)WEXITSTATUS(wait_status)).text);
+        return client < 0 || WIFEXITED(wait_status);
+    }
+    return true;
+}
+
+size_t guards_watch(const struct guards *guards, struct pollfd ret[GUARDS_MAX])
+{
+    for (size_t i = 0; i < guards->count; i++)
+        ret[i] = (struct pollfd){ .fd = guards->list[i].client };
+    return guards->count;
+}
+
+void guards_dismiss_orphans(struct guards *guards)
+{
+    struct pollfd clients[GUARDS_MAX];
+
+    if (poll(clients, guards_watch(guards, clients), 0) <= 0)
+        return;
+    for (size_t i = 0; i < guards->count; i++)
+        if (clients[i].revents) {
+            close_fd(&guards->list[i].client);
+            kill(guards->list[i].pid, SIGKILL);
+        }
+}
+
+int guard_join_run(const char *server)
+{
+    cleanup_words struct words reply = { 0 };
+    cleanup_fd int guard = or_errno(prctl(PR_REMIT, REMIT_JOIN, server, 0, 0));
+
+    if (guard < 0)
+        return guard;
+
+    /* The client must see the end of its streams when the guard closes them. */
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    int r = words_receive(guard, &reply);
+    return r < 0 ? r : (int)word_number(&reply, 0);
+}

@@ -1,0 +1,237 @@
+#include "enforce/control/questions.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <sodium.h>
+
+#include "audit/json.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "enforce/control/protocol.h"
+
+void question_describe(const struct words *question, struct buf *out)
+{
+    const char *const *word = question->word;
+
+    buf_printf(out, "%s %s", word[QUESTION_OP], word[QUESTION_PATH] ? word[QUESTION_PATH] : "");
+    if (word[QUESTION_TO])
+        buf_printf(out, " to %s", word[QUESTION_TO]);
+    if (word[QUESTION_DETAIL])
+        buf_printf(out, " (%s)", word[QUESTION_DETAIL]);
+}
+
+void question_to_json(const struct words *question, const char *run, struct buf *out)
+{
+    static const char *const names[] = {
+        [QUESTION_ID] = "id",
+        [QUESTION_EXE] = "exe",
+        [QUESTION_OP] = "op",
+        [QUESTION_PATH] = "path",
+        [QUESTION_TO] = "to",
+        [QUESTION_DETAIL] = "detail",
+        [QUESTION_RULE] = "rule",
+        [QUESTION_BECAUSE] = "because",
+        [QUESTION_ARGUMENTS] = "arguments",
+    };
+
+    buf_printf(out, "{\"pid\":%" PRIu64, word_number(question, QUESTION_PID));
+    json_add_text(out, "run", run);
+    for (size_t i = 0; i <= QUESTION_ARGUMENTS; i++)
+        if (names[i] && question->word[i])
+            json_add_text(out, names[i], question->word[i]);
+    buf_add_str(out, "}\n");
+}
+
+static struct audit_event question_event(const struct question *question,
+                                         const char *const extra[5])
+{
+    const char *const *word = question->words.word;
+
+    return (struct audit_event){
+        .pid = (int32_t)word_number(&question->words, QUESTION_PID),
+        .exe = word[QUESTION_EXE],
+        .path = word[QUESTION_PATH],
+        .to = word[QUESTION_TO],
+        .rule = word[QUESTION_RULE],
+        .because = word[QUESTION_BECAUSE],
+        .extra = extra,
+    };
+}
+
+static int record(const struct questions *questions, const struct question *question,
+                  const char *op, const char *verdict, const char *detail)
+{
+    const char *const extra[] = { "question", question->id, "action",
+                                  question->words.word[QUESTION_OP], NULL };
+    struct audit_event event = question_event(question, extra);
+
+    event.op = op;
+    event.verdict = verdict;
+    event.detail = detail;
+    return spool_append(questions->context->spool, &event);
+}
+
+static void conclude(struct questions *questions, size_t index, bool approved, const char *how)
+{
+    struct question *question = &questions->list[index];
+
+    /* An approval that cannot be recorded is not given. */
+    if (record(questions, question, "approval", approved ? "allow" : "deny", how) == 0 && approved)
+        words_send(question->words.fds[0], NULL, 0, REPLY_YES);
+    if (question->answerer > 0)
+        kill(-question->answerer, SIGKILL);
+    words_free(&question->words);
+    memmove(question, question + 1, (--questions->count - index) * sizeof(*question));
+}
+
+static pid_t spawn_answerer(const char *command, int input)
+{
+    const char *const argv[] = { "sh", "-c", command, NULL };
+    cleanup(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+    cleanup(posix_spawnattr_destroy) posix_spawnattr_t attributes;
+    sigset_t none;
+    pid_t pid = 0;
+
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    sigemptyset(&none);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+
+    /* Standard output is the agent's, and may be carrying a protocol. */
+    int error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    if (!error)
+        error = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    if (!error)
+        error = posix_spawn(&pid, "/bin/sh", &actions, &attributes, (char *const *)argv, environ);
+    return error ? -error : pid;
+}
+
+/* The question goes as JSON on standard input, so that none of its text meets the shell. */
+static pid_t start_answerer(const struct questions *questions, const struct words *shown)
+{
+    cleanup_buf struct buf json = { 0 };
+    cleanup_fd int input = or_errno(memfd_create("question", MFD_CLOEXEC));
+
+    question_to_json(shown, spool_run_id(questions->context->spool), &json);
+    int r = input < 0 ? input : json.failed ? -ENOMEM : write_all(input, json.data, json.size);
+    if (r == 0)
+        r = or_errno(lseek(input, 0, SEEK_SET));
+    return r < 0 ? r : spawn_answerer(questions->command, input);
+}
+
+static struct words with_id(const struct question *question)
+{
+    struct words shown = question->words;
+
+    shown.word[QUESTION_ID] = question->id;
+    return shown;
+}
+
+/* Standard error is the agent's too, and may be a pipe that it has let fill. */
+static void announce(const struct question *question)
+{
+    struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
+    cleanup_buf struct buf action = { 0 };
+    struct diag diag = { 0 };
+
+    question_describe(&question->words, &action);
+    diag_note(&diag, "waiting for `remit approve %s`: %.500s", question->id, buf_str(&action));
+    if (poll(&room, 1, 0) == 1)
+        diag_flush(&diag);
+    diag_free(&diag);
+}
+
+void questions_add(struct questions *questions, struct words *request)
+{
+    uint8_t id[4];
+
+    if (questions->count == QUESTIONS_MAX || !request->word[QUESTION_OP])
+        return;
+    size_t index = questions->count++;
+    struct question *question = &questions->list[index];
+    *question = (struct question){ .words = *request,
+                                   .deadline_ms = monotonic_ms() + questions->timeout_ms };
+    *request = (struct words){ 0 };
+    randombytes_buf(id, sizeof(id));
+    sodium_bin2hex(question->id, sizeof(question->id), id, sizeof(id));
+
+    struct words shown = with_id(question);
+    if (record(questions, question, "ask", "ask", shown.word[QUESTION_DETAIL]) < 0)
+        conclude(questions, index, false, "the question could not be recorded");
+    else if (!questions->command)
+        announce(question);
+    else if ((question->answerer = start_answerer(questions, &shown)) < 0)
+        conclude(questions, index, false, "--ask-command could not be started");
+}
+
+bool questions_answer(struct questions *questions, const char *id, bool approved)
+{
+    questions_expire(questions);
+    for (size_t i = 0; i < questions->count; i++)
+        if (str_equal(questions->list[i].id, id)) {
+            conclude(questions, i, approved, "by remit approve");
+            return true;
+        }
+    return false;
+}
+
+bool questions_reaped(struct questions *questions, pid_t pid, int wait_status)
+{
+    for (size_t i = 0; i < questions->count; i++)
+        if (questions->list[i].answerer == pid) {
+            questions->list[i].answerer = 0;
+            conclude(questions, i, wait_status == 0, "by --ask-command");
+            return true;
+        }
+    return false;
+}
+
+size_t questions_watch(const struct questions *questions, struct pollfd ret[QUESTIONS_MAX])
+{
+    for (size_t i = 0; i < questions->count; i++)
+        ret[i] = (struct pollfd){ .fd = questions->list[i].words.fds[0] };
+    return questions->count;
+}
+
+int64_t questions_expire(struct questions *questions)
+{
+    int64_t now = monotonic_ms(), next = INT64_MAX;
+
+    for (size_t i = questions->count; i-- > 0;) {
+        const struct question *question = &questions->list[i];
+        struct pollfd asker = { .fd = question->words.fds[0] };
+
+        if (question->deadline_ms <= now)
+            conclude(questions, i, false, "no answer in time");
+        else if (poll(&asker, 1, 0) > 0)
+            conclude(questions, i, false, "withdrawn");
+        else if (question->deadline_ms < next)
+            next = question->deadline_ms;
+    }
+    return next;
+}
+
+void questions_refuse_all(struct questions *questions)
+{
+    while (questions->count > 0)
+        conclude(questions, questions->count - 1, false, "the run ended");
+}
+
+void questions_send(const struct questions *questions, int socket)
+{
+    for (size_t i = 0; i < questions->count; i++) {
+        struct words shown = with_id(&questions->list[i]);
+        int64_t left_ms = questions->list[i].deadline_ms - monotonic_ms();
+        struct number_text left = number_text(left_ms > 0 ? (uint64_t)(left_ms + 999) / 1000 : 0);
+
+        shown.word[QUESTION_SECONDS_LEFT] = left.text;
+        if (words_send_array(socket, NULL, 0, shown.word) < 0)
+            return;
+    }
+}

@@ -1,0 +1,78 @@
+"""`remit ps` and `remit revoke`."""
+
+import signal
+
+import processes
+from approvals import live_runs, next_question
+from harness import WORKSPACE_ONLY
+
+STUBBORN = "trap '' TERM HUP INT; echo text >file; setsid sleep 1000 & echo started; sleep 1000"
+
+
+def start(box, command=STUBBORN, **how):
+    process = box.start(command, **how)
+    assert process.read_line() == "started"
+    (run,) = [run["run"] for run in live_runs(box) if run["pid"] == process.pid]
+    return process, run
+
+
+def test_ps_lists_live_runs_only(box):
+    assert live_runs(box) == []
+    process, run = start(box, ["sh", "-c", "echo started; cat", "\x1b[2J\n"])
+    (listed,) = live_runs(box)
+    assert (listed["workspace"], listed["labels"], listed["waiting"]) == (str(box.workspace), [], 0)
+    shown = box.remit("ps").stdout
+    assert run in shown and "echo started; cat" in shown and "\x1b" not in shown
+    assert len(shown.splitlines()) == 2
+    process.finish()
+    assert live_runs(box) == []
+
+
+def test_revoke_ends_one_run_and_spares_the_other(box):
+    (revoked, run), (spared, other) = start(box), start(box, "echo started; cat")
+    agents = [each for each in processes.tree(revoked.pid) if each.name in ("sh", "sleep")]
+    assert box.remit("revoke", run[:8]).stdout == f"revoked {run}\n"
+    assert agents and not [each.name for each in agents if each.is_alive()]
+    assert "revoked" in revoked.finish(137).stderr
+    assert [each["run"] for each in live_runs(box)] == [other]
+    assert spared.finish(input="alive").stdout == "alive"
+
+    assert box.records(run, op="revoke") and box.records(run, op="end", status="137")
+    assert box.records(run, op="close", path="file")[0]["size"] == 5
+    box.verify()
+
+
+def test_revoke_all_reaches_stopped_and_waiting_runs(box):
+    box.write("file")
+    stopped, _ = start(box, "echo started; kill -STOP $$")
+    policy = WORKSPACE_ONLY + 'ask delete "**/file"'
+    asking, run = start(box, "echo started; rm file", policy=policy)
+    next_question(box)
+    box.wait_until(processes.tree(stopped.pid)[0].is_stopped, "the supervisor to stop")
+    assert len(box.remit("revoke", "--all").stdout.splitlines()) == 2
+    stopped.finish(137)
+    asking.finish(137)
+    assert (box.workspace / "file").exists()
+    assert box.records(run, op="approval", verdict="deny")
+
+
+def test_revoke_outruns_a_process_that_keeps_forking(box):
+    hop = 'print "started\\n"; close STDOUT; fork and sleep 1000; for (1..200000) { fork and exit }'
+    process, run = start(box, ["perl", "-e", hop])
+    box.remit("revoke", run)
+    process.finish(137)  # Waits for the end of standard error, which any survivor would hold.
+
+
+def test_a_run_that_is_gone_cannot_be_revoked(box):
+    process, run = start(box, "echo started; cat")
+    everyone = processes.tree(process.pid)
+    for number in signal.SIGSTOP, signal.SIGKILL:
+        for each in everyone:
+            each.send(number)
+    process.finish(-signal.SIGKILL)
+    box.wait_until(lambda: not any(each.is_alive() for each in everyone), "their deaths")
+    assert "no run" in box.remit("revoke", run, status=1).stderr
+    assert "no run" in box.remit("revoke", "", status=1).stderr
+    assert list((box.state / "runs").iterdir()) == []
+    box.remit("revoke", status=2)
+    box.remit("revoke", "--all")
