@@ -81,6 +81,9 @@ static int sys_kill(struct call *call)
         return -ESRCH;
     family_visit(broadcast.proc, 0, signal_member, &broadcast);
 
+    if (broadcast.result == -ESRCH && !broadcast.sender_included && target < -1)
+        return process_require_inside(call, "signal", target) == -EPERM ? -EPERM : -ESRCH;
+
     /* Last, or its death could hide its children from the visit. */
     return broadcast.sender_included ? or_errno(kill(broadcast.sender, broadcast.signal))
                                      : broadcast.result;

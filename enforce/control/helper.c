@@ -17,7 +17,6 @@
 /* A helper starts with its briefing here, then the context's descriptors, then the plan's. */
 #define BRIEFING_FD 3
 #define PASSED_FDS (1 + CONTEXT_FDS + HELPER_FDS_MAX)
-#define HELPER_ARGUMENTS_MAX 8
 
 /* The briefing is these strings, the environment's, an empty one, and the exported policy. */
 enum briefing_string {
@@ -75,9 +74,21 @@ static int place_fds(posix_spawn_file_actions_t *actions, const int *wanted, int
     return -(error ? error : posix_spawn_file_actions_addclosefrom_np(actions, count));
 }
 
+static const char **make_argv(const struct helper_plan *plan)
+{
+    size_t count = 0;
+
+    while (plan->arguments && plan->arguments[count])
+        count++;
+    const char **argv = calloc(1 + count + 1, sizeof(*argv));
+    for (size_t i = 0; argv && i <= count; i++)
+        argv[i] = i == 0 ? plan->program : plan->arguments[i - 1];
+    return argv;
+}
+
 static pid_t spawn(const char *path, const struct helper_plan *plan, const int *fds, int fd_count)
 {
-    const char *argv[1 + HELPER_ARGUMENTS_MAX + 1] = { plan->program };
+    cleanup_free const char **argv = make_argv(plan);
     cleanup(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
     cleanup(posix_spawnattr_destroy) posix_spawnattr_t attributes;
     sigset_t all;
@@ -89,13 +100,8 @@ static pid_t spawn(const char *path, const struct helper_plan *plan, const int *
     posix_spawnattr_setsigmask(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
                                               (plan->foreground ? 0 : POSIX_SPAWN_SETPGROUP));
-    for (size_t i = 0; plan->arguments && plan->arguments[i]; i++) {
-        if (i == HELPER_ARGUMENTS_MAX)
-            return -E2BIG;
-        argv[1 + i] = plan->arguments[i];
-    }
 
-    int r = place_fds(&actions, fds, fd_count);
+    int r = argv ? place_fds(&actions, fds, fd_count) : -ENOMEM;
     if (r == 0)
         r = -posix_spawn(&pid, path, &actions, &attributes, (char *const *)argv, environ);
     return r < 0 ? r : pid;
