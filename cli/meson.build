@@ -2,6 +2,7 @@ cli_sources = files('command.c', 'main.c')
 subdir('policy')
 subdir('audit')
 subdir('run')
+subdir('helpers/egress')
 subdir('control')
 
 remit = executable(

@@ -46,7 +46,9 @@ enforce_lib = static_library(
     'launch.c',
     'limits.c',
     'net/census.c',
+    'net/detour.c',
     'net/endpoint.c',
+    'net/flows.c',
     'net/route.c',
     'net/send.c',
     'net/socket.c',
@@ -61,3 +63,5 @@ enforce_lib = static_library(
   dependencies: enforce_dependencies,
 )
 enforce = declare_dependency(link_with: enforce_lib, dependencies: enforce_dependencies)
+
+subdir('egress/proxy')

@@ -17,10 +17,7 @@
 #define DIAL_STAGGER_MS 250
 #define DIAL_TIMEOUT_MS 30000
 
-/* How long a non-blocking connect waits for the dial. A later failure is seen as a reset. */
-#define DIAL_PATIENCE_MS 5
-
-/* Unconnected datagram flows that the broker remembers; then the oldest is closed. */
+/* Datagram flows that the broker remembers; a forgotten one is judged and recorded anew. */
 #define DATAGRAM_FLOWS_MAX 256
 
 /* A TLS ClientHello, with its records' headers; a larger one is refused. */
@@ -29,6 +26,9 @@
 /* An HTTP head and its fields; then 431, or 502 for a reply. */
 #define HTTP_HEAD_BYTES_MAX 65536
 #define HTTP_FIELDS_MAX 200
+
+/* A chunk's size line, or a trailer; then 400. */
+#define HTTP_CHUNK_LINE_MAX 8192
 
 /* From a request's first byte to the end of its head (then 408); also a TLS handshake. */
 #define HTTP_HEAD_TIMEOUT_MS 10000
@@ -53,3 +53,16 @@
 
 /* Spellings of secrets (renewed values, Basic credentials) kept out of replies; then 503. */
 #define SECRET_SPELLINGS_MAX 4096
+
+/* Joining the agent's socket to the proxy over loopback; then ETIMEDOUT. */
+#define JOIN_TIMEOUT_MS 5000
+
+/* Busy connections that splice through a pipe, which the user has only so many of. Others copy. */
+#define RELAY_PIPES_MAX 32
+
+/* After the run, for what it last sent to be passed on; the rest is dropped. */
+#define DRAIN_TIMEOUT_MS 500
+
+/* The trusted roots that are copied for the run, and each of the resolver's files; else an error.
+ */
+#define SETTINGS_FILE_BYTES_MAX (16 << 20)

@@ -8,7 +8,6 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-/* A cookie names one socket and is never used again, unlike a port or an inode number. */
 struct socket_key {
     char tag[4];
     uint32_t cookie[2];
@@ -24,14 +23,11 @@ struct census {
 
 void census_claim(struct broker *broker, const struct endpoint *endpoint)
 {
-    uint64_t cookie = 0;
-    socklen_t size = sizeof(cookie);
+    uint64_t cookie = endpoint_cookie(endpoint);
+    struct socket_key key = { "net", { (uint32_t)cookie, (uint32_t)(cookie >> 32) } };
 
-    if (getsockopt(endpoint->fd, SOL_SOCKET, SO_COOKIE, &cookie, &size) == 0) {
-        struct socket_key key = { "net", { (uint32_t)cookie, (uint32_t)(cookie >> 32) } };
-
+    if (cookie)
         set_add(&broker->own, &key, sizeof(key));
-    }
 }
 
 static void count_cookie(struct census *census, const uint32_t cookie[2])
@@ -89,8 +85,7 @@ static void count_inet(struct census *census, const struct nlmsghdr *message)
 
     memcpy(&bound.host, socket->id.idiag_src, sizeof(bound.host));
     if (socket->idiag_family == AF_INET)
-        bound.host =
-            (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), socket->id.idiag_src[0] } };
+        bound.host = ip_from_ipv4(ntohl(socket->id.idiag_src[0])).host;
     if (bound.port == wanted->port &&
         (ip_is_any(&bound) || ip_is_any(wanted) || IN6_ARE_ADDR_EQUAL(&bound.host, &wanted->host)))
         count_cookie(census, socket->id.idiag_cookie);

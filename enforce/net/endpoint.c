@@ -16,6 +16,14 @@ int endpoint_option(const struct endpoint *endpoint, int name)
     return getsockopt(endpoint->fd, SOL_SOCKET, name, &value, &size) < 0 ? negative_errno() : value;
 }
 
+uint64_t endpoint_cookie(const struct endpoint *endpoint)
+{
+    uint64_t cookie = 0;
+    socklen_t size = sizeof(cookie);
+
+    return getsockopt(endpoint->fd, SOL_SOCKET, SO_COOKIE, &cookie, &size) < 0 ? 0 : cookie;
+}
+
 int endpoint_take(struct call *call, int fd, struct endpoint *ret)
 {
     ret->fd = call_take_descriptor(call, fd);
@@ -65,10 +73,51 @@ int address_to_ip(const struct address *address, struct ip *ret)
     }
     if (address->any.sa_family != AF_INET)
         return -EAFNOSUPPORT;
-    *ret =
-        (struct ip){ .host.s6_addr = { [10] = 0xff, 0xff }, .port = ntohs(address->v4.sin_port) };
-    memcpy(ret->host.s6_addr + MAPPED_OFFSET, &address->v4.sin_addr, sizeof(address->v4.sin_addr));
+    *ret = ip_from_ipv4(ntohl(address->v4.sin_addr.s_addr));
+    ret->port = ntohs(address->v4.sin_port);
     return address->size < sizeof(address->v4) ? -EINVAL : 0;
+}
+
+int endpoint_ip(const struct endpoint *endpoint, struct ip *ret)
+{
+    struct address address;
+    int r = address_of(endpoint, &address);
+
+    return r < 0 ? r : address_to_ip(&address, ret);
+}
+
+void address_from_ip(const struct ip *ip, int family, struct address *ret)
+{
+    memset(ret, 0, sizeof(*ret));
+    if (family != AF_INET6 && IN6_IS_ADDR_V4MAPPED(&ip->host)) {
+        ret->size = sizeof(ret->v4);
+        ret->v4.sin_family = AF_INET;
+        ret->v4.sin_port = htons(ip->port);
+        ret->v4.sin_addr.s_addr = ip->host.s6_addr32[3];
+    } else {
+        ret->size = sizeof(ret->v6);
+        ret->v6.sin6_family = AF_INET6;
+        ret->v6.sin6_port = htons(ip->port);
+        ret->v6.sin6_addr = ip->host;
+    }
+}
+
+struct ip ip_from_ipv4(uint32_t host)
+{
+    return (struct ip){ .host.s6_addr32 = { 0, 0, htonl(0xffff), htonl(host) } };
+}
+
+struct net_target ip_to_target(const struct ip *ip)
+{
+    struct net_target target = { .type = NET_ADDRESS, .port = ip->port };
+
+    memcpy(&target.address, &ip->host, sizeof(target.address));
+    return target;
+}
+
+bool ip_equal(const struct ip *a, const struct ip *b)
+{
+    return a->port == b->port && IN6_ARE_ADDR_EQUAL(&a->host, &b->host);
 }
 
 bool ip_is_loopback(const struct ip *ip)

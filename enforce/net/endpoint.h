@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "compiler/network.h"
 #include "enforce/broker/call.h"
 
 struct endpoint {
@@ -20,6 +21,9 @@ bool endpoint_blocks(const struct endpoint *endpoint);
 
 /* An int at SOL_SOCKET, or a negative errno. */
 int endpoint_option(const struct endpoint *endpoint, int name);
+
+/* Names one socket and is never used again, unlike a port or an inode number. Zero on failure. */
+uint64_t endpoint_cookie(const struct endpoint *endpoint);
 
 struct address {
     socklen_t size;
@@ -43,6 +47,15 @@ struct ip {
 
 /* -EINVAL, -EAFNOSUPPORT. */
 must_check int address_to_ip(const struct address *address, struct ip *ret);
+must_check int endpoint_ip(const struct endpoint *endpoint, struct ip *ret);
+
+/* FAMILY is AF_INET6 for that spelling of any address; else each has its own family's. */
+void address_from_ip(const struct ip *ip, int family, struct address *ret);
+
+/* HOST is in host order. */
+struct ip ip_from_ipv4(uint32_t host);
+struct net_target ip_to_target(const struct ip *ip);
+bool ip_equal(const struct ip *a, const struct ip *b);
 bool ip_is_loopback(const struct ip *ip);
 bool ip_is_any(const struct ip *ip);
 

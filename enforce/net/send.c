@@ -2,9 +2,11 @@
  * Sends that can carry an address. sendmsg keeps it in memory, out of seccomp's sight, so the
  * broker copies every such message and sends it itself.
  */
+#include <arpa/inet.h>
 #include <netinet/udp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "base/array.h"
@@ -12,6 +14,7 @@
 #include "enforce/broker/handlers.h"
 #include "enforce/broker/wait.h"
 #include "enforce/net/route.h"
+#include "enforce/net/substitute.h"
 
 /* The kernel's SCM_MAX_FD. */
 #define PASSED_FDS_MAX 253
@@ -27,6 +30,7 @@ struct message {
     size_t control_size;
     int passed[PASSED_FDS_MAX];
     size_t passed_count;
+    uint64_t name_address;   /* Where the caller keeps the address, if it is to be corrected. */
     uint64_t length_address; /* For sendmmsg: where the count of bytes goes. */
 };
 
@@ -141,6 +145,18 @@ static int copy_control(struct call *call, const struct msghdr *header, struct m
     return r;
 }
 
+/*
+ * musl's resolver drops a reply unless it comes from the very address and port that it passed to
+ * sendto, and no relay can have port 53. So that address is corrected, in musl's own array.
+ */
+static bool is_from_musl(const struct call *call, const struct message *message,
+                         const struct address *wanted)
+{
+    return call->number == SYS_sendto && message->flags == MSG_NOSIGNAL &&
+           wanted->any.sa_family == AF_INET && wanted->v4.sin_port == htons(DNS_PORT) &&
+           wanted->v4.sin_addr.s_addr == inet_addr(STUB_ADDRESS);
+}
+
 /* A stream ignores or refuses an address, except for TCP Fast Open, which would connect to it. */
 static int route_message(struct call *call, const struct msghdr *header, struct message *message)
 {
@@ -152,6 +168,8 @@ static int route_message(struct call *call, const struct msghdr *header, struct 
         message->endpoint.type == SOCK_SEQPACKET)
         return 0;
     int r = address_read(call, (uintptr_t)header->msg_name, (int)header->msg_namelen, &wanted);
+    if (r == 0 && is_from_musl(call, message, &wanted))
+        message->name_address = (uintptr_t)header->msg_name;
     return r < 0 ? r : route_judge(call, &message->endpoint, &wanted, false, &message->route);
 }
 
@@ -176,7 +194,10 @@ static int transmit(struct message *message, int flags)
 
 static int block_in_send(void *context)
 {
-    return transmit(context, 0);
+    struct message *message = context;
+    int r = route_await(&message->route, &message->endpoint);
+
+    return r < 0 ? r : transmit(message, 0);
 }
 
 /* The count of bytes; for sendmmsg, of messages. */
@@ -185,6 +206,11 @@ static int finish_send(struct call *call, int result, void *context)
     cleanup(message_freep) struct message *message = context;
     unsigned length = (unsigned)message->sent;
 
+    route_remember(call->broker, &message->route, &message->endpoint);
+    if (message->route.relayed && message->name_address && message->endpoint.family == AF_INET &&
+        call_is_waiting(call))
+        (void)!call_write(call, message->name_address, &message->route.address.v4,
+                          sizeof(message->route.address.v4));
     if (result == -EPIPE && length == 0 && !(message->flags & MSG_NOSIGNAL) &&
         call_is_waiting(call))
         tgkill(call_pid(call), call->tid, SIGPIPE);
@@ -198,7 +224,7 @@ static int finish_send(struct call *call, int result, void *context)
 
 /* HEADER and PARTS are copies; what they point at is still the caller's. */
 static int send_message(struct call *call, const struct msghdr *header, const struct iovec *parts,
-                        int flags, uint64_t length_address)
+                        int flags, uint64_t length_address, bool may_wait)
 {
     static const struct wait_steps steps = { block_in_send, finish_send };
     cleanup(message_freep) struct message *message = calloc(1, sizeof(*message));
@@ -216,6 +242,9 @@ static int send_message(struct call *call, const struct msghdr *header, const st
     if (r == 0)
         r = call_is_waiting(call) ? route_message(call, header, message) : -ESRCH;
 
+    if (r == 0 && message->route.detour)
+        return may_wait ? wait_aside(call, &steps, take_ptr(&message)) : -EAGAIN;
+
     /* A UDP datagram to a port where nothing listens is sent, and lost. */
     if (r == -ECONNREFUSED && endpoint_is_inet(&message->endpoint))
         message->sent = message->size;
@@ -225,13 +254,15 @@ static int send_message(struct call *call, const struct msghdr *header, const st
         r = transmit(message, MSG_DONTWAIT);
 
     bool unfinished = r == -EAGAIN || (r == 0 && message->sent < message->size);
-    if (unfinished && !(flags & MSG_DONTWAIT) && endpoint_blocks(&message->endpoint))
+    if (unfinished && may_wait && !(flags & MSG_DONTWAIT) && endpoint_blocks(&message->endpoint))
         return wait_aside(call, &steps, take_ptr(&message));
-    return finish_send(call, message->sent == message->size && r == -ECONNREFUSED ? 0 : r,
-                       take_ptr(&message));
+    if (message->sent == message->size && r == -ECONNREFUSED)
+        r = 0;
+    return finish_send(call, r, take_ptr(&message));
 }
 
-static int send_header_at(struct call *call, uint64_t address, int flags, uint64_t length_address)
+static int send_header_at(struct call *call, uint64_t address, int flags, uint64_t length_address,
+                          bool may_wait)
 {
     struct iovec parts[UIO_MAXIOV];
     struct msghdr header;
@@ -241,12 +272,12 @@ static int send_header_at(struct call *call, uint64_t address, int flags, uint64
         r = -EMSGSIZE;
     if (r == 0)
         r = call_read(call, (uintptr_t)header.msg_iov, parts, header.msg_iovlen * sizeof(parts[0]));
-    return r < 0 ? r : send_message(call, &header, parts, flags, length_address);
+    return r < 0 ? r : send_message(call, &header, parts, flags, length_address, may_wait);
 }
 
 static int sys_sendmsg(struct call *call)
 {
-    return send_header_at(call, call->args[1], call_int(call, 2), 0);
+    return send_header_at(call, call->args[1], call_int(call, 2), 0, true);
 }
 
 /* Only the first message may block; after it, a short count is an answer that callers expect. */
@@ -256,8 +287,8 @@ static int sys_sendmmsg(struct call *call)
 
     for (; sent < count && sent < UIO_MAXIOV; sent++) {
         uint64_t address = call->args[1] + sent * sizeof(struct mmsghdr);
-        int flags = call_int(call, 3) | (sent > 0 ? MSG_DONTWAIT : 0);
-        int r = send_header_at(call, address, flags, address + offsetof(struct mmsghdr, msg_len));
+        int r = send_header_at(call, address, call_int(call, 3),
+                               address + offsetof(struct mmsghdr, msg_len), sent == 0);
 
         if (r < 0)
             return sent > 0 ? (int)sent : r;
@@ -274,7 +305,7 @@ static int sys_sendto(struct call *call)
         .msg_iovlen = 1,
     };
 
-    return send_message(call, &header, &part, call_int(call, 3), 0);
+    return send_message(call, &header, &part, call_int(call, 3), 0, true);
 }
 
 const struct handler send_handlers[] = {

@@ -110,19 +110,23 @@ static int judge_listening(struct call *call, const struct endpoint *endpoint,
 {
     struct address_text name;
     struct audit_event event = { .op = "listen", .path = name.text };
+    struct rule rule;
     struct ip ip;
 
     int r = address_to_ip(address, &ip);
     if (r < 0)
         return r;
     address_describe(address, &name);
-    if (!ip_is_loopback(&ip))
-        return record_denial(call, event, DEFAULT_DENY_RULE);
+    struct net_target target = ip_to_target(&ip);
+    if (policy_decide_listen(call->broker->policy, &target, &rule) != VERDICT_ALLOW)
+        return record_denial(call, event, rule);
 
     /* With SO_REUSEPORT or SO_REUSEADDR, it could take a share of a stranger's traffic. */
     r = ip.port ? census_port(call->broker, endpoint->type, &ip) : HOLDER_NOBODY;
     if (r < 0 || r == HOLDER_STRANGER)
         return r < 0 ? r : -EADDRINUSE;
+    census_claim(call->broker, endpoint);
+    event.rule = ip_is_loopback(&ip) ? NULL : rule.name;
     return record_intent(call, event);
 }
 
@@ -133,9 +137,10 @@ static int bind_datagram(struct call *call, const struct endpoint *endpoint,
     int r = address_to_ip(address, &ip);
 
     /* Any address and any port is a client that only wants its replies. */
-    if (r == 0 && (ip.port != 0 || !ip_is_any(&ip)))
+    bool is_client = r == 0 && ip.port == 0 && ip_is_any(&ip);
+    if (r == 0 && !is_client)
         r = judge_listening(call, endpoint, address);
-    if (r == 0)
+    if (r == 0 && (is_client || ip_is_loopback(&ip)))
         r = route_confine_to_loopback(call->broker, endpoint);
     return r < 0 ? r : bind_plainly(endpoint, address);
 }
@@ -191,17 +196,37 @@ DEFINE_CLEANUP(struct connection *, connection_free)
 
 static int block_in_connect(void *context)
 {
-    const struct connection *connection = context;
+    struct connection *connection = context;
     const struct address *address = &connection->route.address;
 
+    int r = route_await(&connection->route, &connection->endpoint);
+    if (r < 0 || (connection->route.detour && !connection->route.relayed))
+        return r;
     return or_errno(connect(connection->endpoint.fd, &address->any, address->size));
 }
 
 static int finish_connect(struct call *call, int result, void *context)
 {
-    (void)call;
-    connection_free(context);
+    struct connection *connection = context;
+
+    route_remember(call->broker, &connection->route, &connection->endpoint);
+    connection_free(connection);
     return result;
+}
+
+/*
+ * What connect says of a TCP socket that has been connected before, or -ENOTCONN. The kernel looks
+ * at the socket's state before the address, so an address that leads nowhere finds out safely.
+ */
+static int connect_again(const struct endpoint *endpoint)
+{
+    const struct sockaddr_storage nowhere = { .ss_family = AF_UNIX };
+    struct address peer = { .size = sizeof(nowhere) };
+
+    if (endpoint_blocks(endpoint))
+        return getpeername(endpoint->fd, &peer.any, &peer.size) == 0 ? -EISCONN : -ENOTCONN;
+    int r = or_errno(connect(endpoint->fd, (const struct sockaddr *)&nowhere, sizeof(nowhere)));
+    return r == -EAFNOSUPPORT || r == -EINVAL ? -ENOTCONN : r;
 }
 
 static int sys_connect(struct call *call)
@@ -213,7 +238,8 @@ static int sys_connect(struct call *call)
     if (!connection)
         return -ENOMEM;
     *connection = (struct connection){ .endpoint.fd = -1, .route.socket_file = -1 };
-    int r = endpoint_take(call, call_int(call, 0), &connection->endpoint);
+    struct endpoint *endpoint = &connection->endpoint;
+    int r = endpoint_take(call, call_int(call, 0), endpoint);
     if (r == 0)
         r = address_read(call, call->args[1], call_int(call, 2), &wanted);
     if (r < 0)
@@ -221,11 +247,15 @@ static int sys_connect(struct call *call)
 
     /* AF_UNSPEC dissolves a connection. */
     connection->route.address = wanted;
-    if (wanted.any.sa_family != AF_UNSPEC)
-        r = route_judge(call, &connection->endpoint, &wanted, true, &connection->route);
+    if (wanted.any.sa_family != AF_UNSPEC) {
+        if (endpoint_is_inet(endpoint) && endpoint->type == SOCK_STREAM &&
+            (r = connect_again(endpoint)) != -ENOTCONN)
+            return r;
+        r = route_judge(call, endpoint, &wanted, true, &connection->route);
+    }
     if (r < 0)
         return r;
-    if (connection->endpoint.type == SOCK_DGRAM || !endpoint_blocks(&connection->endpoint))
+    if (!connection->route.detour && (endpoint->type == SOCK_DGRAM || !endpoint_blocks(endpoint)))
         return block_in_connect(connection);
     return wait_aside(call, &steps, take_ptr(&connection));
 }

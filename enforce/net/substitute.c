@@ -1,8 +1,99 @@
 #include "enforce/net/substitute.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "base/array.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "compiler/network.h"
+#include "enforce/control/context.h"
+#include "enforce/egress/bounds.h"
+
+#define BLANKS " \t\r"
+
+/* A name that a rule allows is left to the stub, so that connections to it go by that name. */
+static void edit_hosts(const struct policy *policy, char *line, struct buf *out)
+{
+    struct utsname machine = { 0 };
+    char *rest = NULL;
+
+    uname(&machine);
+    line[strcspn(line, "#")] = '\0';
+    const char *address = strtok_r(line, BLANKS, &rest);
+    for (const char *name; address && (name = strtok_r(NULL, BLANKS, &rest));)
+        if (str_equal(name, "localhost") || str_equal(name, machine.nodename) ||
+            policy_decide_lookup(policy, name, 0, NULL) == VERDICT_DENY)
+            buf_printf(out, "%s %s\n", address, name);
+}
+
+/* Modules such as resolve and mdns would ask a service outside the run. */
+static void edit_switch(const struct policy *policy, char *line, struct buf *out)
+{
+    (void)policy;
+    if (!str_after(line + strspn(line, BLANKS), "hosts"))
+        buf_printf(out, "%s\n", line);
+}
+
+static const struct substitute {
+    const char *path;
+    const char *first_lines;
+    void (*edit)(const struct policy *policy, char *line, struct buf *out); /* NULL keeps none. */
+} substitutes[] = {
+    { "/etc/resolv.conf", "nameserver " STUB_ADDRESS "\nsearch .\n", NULL },
+    { "/etc/hosts", "", edit_hosts },
+    { "/etc/nsswitch.conf", "hosts: files dns\n", edit_switch },
+};
+
+/* Any of them may be a link, to a name such as stub-resolv.conf. */
+static bool applies(const struct substitute *substitute, const struct object *object)
+{
+    struct statx file;
+
+    return strstr(path_last(object->path), path_last(substitute->path)) &&
+           statx(AT_FDCWD, substitute->path, 0, STATX_BASIC_STATS | STATX_BTIME, &file) == 0 &&
+           stat_same_file(&file, &object->stat);
+}
+
+static int compose(const struct broker *broker, const struct substitute *substitute,
+                   const struct object *object, struct buf *out)
+{
+    cleanup_buf struct buf original = { 0 };
+
+    buf_add_str(out, substitute->first_lines);
+    if (!substitute->edit)
+        return buf_status(out);
+    cleanup_fd int fd = proc_reopen(&broker->proc, object->fd, O_RDONLY);
+    int r = fd < 0 ? fd : read_all(fd, SETTINGS_FILE_BYTES_MAX, &original);
+    for (char *rest = original.data, *line; r == 0 && (line = strsep(&rest, "\n"));)
+        substitute->edit(broker->context->policy, line, out);
+    return r < 0 ? r : buf_status(out);
+}
+
+static int seal(const char *name, const struct buf *text)
+{
+    cleanup_fd int fd = or_errno(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    int r = fd < 0 ? fd : write_all(fd, text->data, text->size);
+
+    if (r == 0 && (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0 ||
+                   lseek(fd, 0, SEEK_SET) < 0))
+        r = negative_errno();
+    return r < 0 ? r : take_fd(&fd);
+}
+
 int net_substitute_file(struct call *call, const struct object *object)
 {
-    (void)call;
-    (void)object;
+    if (call->broker->context->egress < 0 || !object_is(object, S_IFREG))
+        return -ENOENT;
+    for (size_t i = 0; i < ARRAY_SIZE(substitutes); i++) {
+        cleanup_buf struct buf text = { 0 };
+
+        if (!applies(&substitutes[i], object))
+            continue;
+        int r = compose(call->broker, &substitutes[i], object, &text);
+        return r < 0 ? r : seal(path_last(substitutes[i].path), &text);
+    }
     return -ENOENT;
 }

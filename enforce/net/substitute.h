@@ -3,5 +3,7 @@
 
 #include "enforce/broker/call.h"
 
+#define STUB_ADDRESS "127.0.0.53"
+
 /* For a permitted read-only open of OBJECT: a sealed file to give instead, or -ENOENT for none. */
 must_check int net_substitute_file(struct call *call, const struct object *object);

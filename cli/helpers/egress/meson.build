@@ -1,0 +1,7 @@
+executable(
+  'remit-egress',
+  'main.c',
+  dependencies: egress_proxy,
+  install: true,
+  install_dir: get_option('libexecdir') / 'remit',
+)

@@ -1,0 +1,218 @@
+#include "enforce/egress/proxy/http_head.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+
+#define BLANKS " \t"
+
+static int fault(struct http_head *head, int status, const char *text)
+{
+    head->fault_status = status;
+    head->fault = text;
+    return -EBADMSG;
+}
+
+static bool is_token(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("!#$%&'*+-.^_`|~", *at))
+            return false;
+    return *text != '\0';
+}
+
+/* Copies the head, once it is whole. No line of the copy holds a control other than a tab. */
+static int copy_head(const char *bytes, size_t size, struct http_head *head)
+{
+    http_head_free(head);
+    for (size_t i = 0, line_start = 0; i < size; i++) {
+        unsigned char c = (unsigned char)bytes[i];
+
+        if (i == HTTP_HEAD_BYTES_MAX)
+            return fault(head, 431, "the head is too large");
+        if ((c == '\n') != (i > 0 && bytes[i - 1] == '\r'))
+            return fault(head, 400, "a line does not end in CR LF");
+        if (iscntrl(c) && c != '\t' && c != '\r' && c != '\n')
+            return fault(head, 400, "the head holds a control character");
+        if (c == '\n' && i == line_start + 1) {
+            head->text = strndup(bytes, line_start);
+            return head->text ? (int)i + 1 : -ENOMEM;
+        }
+        if (c == '\n')
+            line_start = i + 1;
+    }
+    return -EAGAIN;
+}
+
+static char *next_line(char **rest)
+{
+    char *line = strsep(rest, "\r");
+
+    if (*rest)
+        ++*rest;
+    return line;
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, BLANKS);
+    for (size_t size = strlen(text); size > 0 && isblank((unsigned char)text[size - 1]); size--)
+        text[size - 1] = '\0';
+    return text;
+}
+
+static int parse_fields(char *rest, struct http_head *head)
+{
+    while (rest && *rest) {
+        char *value = next_line(&rest);
+        const char *name = strsep(&value, ":");
+
+        if (!value || !is_token(name))
+            return fault(head, 400, "a header is malformed or folded");
+        if (head->field_count == HTTP_FIELDS_MAX)
+            return fault(head, 431, "there are too many headers");
+        head->fields[head->field_count++] = (struct http_field){ name, trim(value) };
+    }
+    return 0;
+}
+
+static size_t count_fields(const struct http_head *head, const char *name)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < head->field_count; i++)
+        count += http_field_is(&head->fields[i], name);
+    return count;
+}
+
+static int parse_framing(struct http_head *head)
+{
+    const char *length = http_value(head, "Content-Length");
+    const char *coding = http_value(head, "Transfer-Encoding");
+
+    if (count_fields(head, "Content-Length") + count_fields(head, "Transfer-Encoding") > 1)
+        return fault(head, 400, "the body's length is given more than once");
+    if (coding && (head->is_1_0 || strcasecmp(coding, "chunked") != 0))
+        return fault(head, 400, "the only Transfer-Encoding is HTTP/1.1's chunked");
+    if (length && (text_to_u64(length, &head->length) < 0 || head->length > INT64_MAX))
+        return fault(head, 400, "Content-Length is not a number");
+    head->framing = coding ? FRAMING_CHUNKED : length ? FRAMING_LENGTH : FRAMING_NONE;
+    return 0;
+}
+
+static bool parse_version(const char *text, struct http_head *head)
+{
+    head->is_1_0 = text && str_equal(text, "HTTP/1.0");
+    return head->is_1_0 || (text && str_equal(text, "HTTP/1.1"));
+}
+
+static int parse_request_line(char *line, struct http_head *head)
+{
+    const char *method = strsep(&line, " ");
+    const char *target = strsep(&line, " ");
+
+    if (!is_token(method) || !parse_version(line, head))
+        return fault(head, 400, "this is not an HTTP/1.1 request");
+    if (target[0] != '/' || strpbrk(target, "\t#") || strcasecmp(method, "CONNECT") == 0)
+        return fault(head, 400, "the request's target must be a path");
+    head->method = method;
+    head->target = target;
+    return 0;
+}
+
+static int parse_status_line(char *line, struct http_head *head)
+{
+    const char *version = strsep(&line, " ");
+    const char *code = strsep(&line, " ");
+    uint64_t status = 0;
+
+    if (!parse_version(version, head) || !code || strlen(code) != 3 ||
+        text_to_u64(code, &status) < 0 || status < 100)
+        return fault(head, 400, "this is not an HTTP/1.1 reply");
+    head->status = (int)status;
+    head->reason = line ? line : "";
+    return 0;
+}
+
+static int parse(const char *bytes, size_t size, int (*parse_first)(char *, struct http_head *),
+                 struct http_head *head)
+{
+    int used = copy_head(bytes, size, head);
+    if (used < 0)
+        return used;
+
+    char *rest = head->text;
+    int r = parse_first(next_line(&rest), head);
+    if (r == 0)
+        r = parse_fields(rest, head);
+    if (r == 0)
+        r = parse_framing(head);
+    return r < 0 ? r : used;
+}
+
+int http_parse_request(const char *bytes, size_t size, struct http_head *head)
+{
+    int r = parse(bytes, size, parse_request_line, head);
+    size_t hosts = count_fields(head, "Host");
+
+    if (r > 0 && (hosts > 1 || (hosts == 0 && !head->is_1_0)))
+        return fault(head, 400, "there must be one Host header");
+    return r;
+}
+
+int http_parse_reply(const char *bytes, size_t size, struct http_head *head)
+{
+    return parse(bytes, size, parse_status_line, head);
+}
+
+void http_head_free(struct http_head *head)
+{
+    free(head->text);
+    *head = (struct http_head){ 0 };
+}
+
+bool http_field_is(const struct http_field *field, const char *name)
+{
+    return strcasecmp(field->name, name) == 0;
+}
+
+const char *http_value(const struct http_head *head, const char *name)
+{
+    for (size_t i = 0; i < head->field_count; i++)
+        if (http_field_is(&head->fields[i], name))
+            return head->fields[i].value;
+    return NULL;
+}
+
+static bool list_has(const char *list, const char *token)
+{
+    while (*list) {
+        list += strspn(list, "," BLANKS);
+        size_t size = strcspn(list, "," BLANKS);
+
+        if (size == strlen(token) && strncasecmp(list, token, size) == 0)
+            return true;
+        list += size;
+    }
+    return false;
+}
+
+bool http_lists(const struct http_head *head, const char *name, const char *token)
+{
+    for (size_t i = 0; i < head->field_count; i++)
+        if (http_field_is(&head->fields[i], name) && list_has(head->fields[i].value, token))
+            return true;
+    return false;
+}
+
+bool http_closes(const struct http_head *head)
+{
+    return head->is_1_0 || http_lists(head, "Connection", "close");
+}
+
+bool http_field_is_among(const struct http_field *field, const char *const *names)
+{
+    while (*names && !http_field_is(field, *names))
+        names++;
+    return *names != NULL;
+}

@@ -1,0 +1,52 @@
+/* The head of an HTTP/1 message (RFC 9112). What two parsers could read differently is refused. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "enforce/egress/bounds.h"
+
+enum http_framing {
+    FRAMING_NONE, /* No field says: a request has no body, and a reply's lasts until the close. */
+    FRAMING_LENGTH,
+    FRAMING_CHUNKED,
+};
+
+struct http_field {
+    const char *name;
+    const char *value;
+};
+
+struct http_head {
+    char *text; /* A copy, which the strings below point into. */
+    const char *method;
+    const char *target;
+    int status;
+    const char *reason;
+    bool is_1_0;
+    struct http_field fields[HTTP_FIELDS_MAX];
+    size_t field_count;
+    enum http_framing framing;
+    uint64_t length;
+
+    /* After -EBADMSG: what to answer. The text holds nothing of the message. */
+    int fault_status;
+    const char *fault;
+};
+
+/* HEAD starts zeroed, and may be used again. Each returns the head's size, or -EAGAIN for more. */
+must_check int http_parse_request(const char *bytes, size_t size, struct http_head *head);
+must_check int http_parse_reply(const char *bytes, size_t size, struct http_head *head);
+void http_head_free(struct http_head *head);
+
+bool http_field_is(const struct http_field *field, const char *name);
+bool http_field_is_among(const struct http_field *field, const char *const *names);
+
+/* The first field called NAME, or NULL. */
+const char *http_value(const struct http_head *head, const char *name);
+
+/* Whether any field called NAME has TOKEN in its comma-separated list. */
+bool http_lists(const struct http_head *head, const char *name, const char *token);
+
+/* Whether the sender ends the connection after this exchange. */
+bool http_closes(const struct http_head *head);

@@ -1,0 +1,26 @@
+/* The real values, which only this process holds, and the placeholders that the run holds. */
+#pragma once
+
+#include "compiler/network.h"
+#include "enforce/egress/proxy/http_head.h"
+#include "enforce/egress/proxy/scrub.h"
+
+struct secrets;
+
+/* Appends NAME=PLACEHOLDER to VARIABLES for each, closed by a NUL. */
+must_check int secrets_fetch(const struct policy *policy, struct secrets **ret,
+                             struct buf *variables, struct diag *diag);
+
+/* What TARGET's replies must not show; NULL if no secret is for it. */
+const struct spellings *secrets_spellings(const struct secrets *secrets,
+                                          const struct net_target *target);
+
+/*
+ * Appends FIELD's value to OUT, with the real value for each placeholder of a secret that is for
+ * TARGET, and those secrets' names to USED. -ENOSPC: replies could no longer be scrubbed.
+ */
+must_check int secrets_swap(struct secrets *secrets, const struct net_target *target,
+                            const struct http_field *field, struct buf *out, struct buf *used);
+
+/* TARGET has answered 401: its secrets are fetched again before their next use. */
+void secrets_expire(struct secrets *secrets, const struct net_target *target);
