@@ -1,0 +1,285 @@
+"""Each request to a host that an `http` rule names is judged, and nothing else gets through."""
+
+import http.client
+import socket
+import ssl
+import threading
+
+import pytest
+
+from network_fixtures import as_user, await_question, network_records, trusted_certificate, under
+from servers import Server, Web, echo, make_certificate, read_all, read_head
+
+pytestmark = as_user
+
+
+def send_raw(port, data, then_close=True):
+    with socket.create_connection(("api.test", port)) as client:
+        client.sendall(data)
+        if then_close:
+            client.shutdown(socket.SHUT_WR)
+        return read_all(client)
+
+
+def request(line, *headers, body=""):
+    return "\r\n".join([f"{line} HTTP/1.1", "Host: api.test", *headers, "", body]).encode()
+
+
+def statuses(replies):
+    return [int(part[:3]) for part in replies.split(b"HTTP/1.1 ")[1:] if part[:3].isdigit()]
+
+
+def allow_all(server):
+    return f'allow http GET HEAD POST "http://api.test:{server.port}/**"'
+
+
+def test_every_request_of_a_connection_is_judged(box):
+    def three(port):
+        connection, replies = http.client.HTTPSConnection("api.test", port), []
+        for method, path in ("GET", "/open/a?key=hidden"), ("POST", "/open/b"), ("GET", "/open/x"):
+            connection.request(method, path, headers={"X-Note": "hidden"})
+            reply = connection.getresponse()
+            replies.append((reply.status, reply.read().decode()))
+        return replies
+
+    with Web(trusted_certificate(box)) as web:
+        allow = f'allow http GET POST "{web.url("/open/**")}"'
+        deny = f'deny http GET "{web.url("/open/x")}" because "Not that one."'
+        with box.agent(**under(allow, deny)) as agent:
+            first, second, third = agent.call(three, web.port)
+        assert first == second == (200, "hello")
+        assert third[0] == 403 and "Not that one." in third[1]
+        assert web.seen() == [("GET", "/open/a?key=hidden"), ("POST", "/open/b")]
+        assert web.connections == 1
+    assert [(each["verdict"], each["detail"], each["path"]) for each in box.records(op="http")] == [
+        ("allow", "GET", web.url("/open/a")),
+        ("allow", "POST", web.url("/open/b")),
+        ("deny", "GET", web.url("/open/x")),
+    ]
+    assert "hidden" not in str(box.records())
+
+
+def test_the_path_that_was_judged_is_sent(box):
+    with Web() as web, box.agent(**under(f'allow http GET "{web.url("/open/**")}"')) as agent:
+        for path in "/open/../shut", "/open/%2e%2e/shut", "/open/..%2fshut", "//shut":
+            assert statuses(agent.call(send_raw, web.port, request(f"GET {path}"))) == [403], path
+        both = request("GET /shut/..//%6fpen/./a?x=/../%2e") + request("DELETE /open/a")
+        assert statuses(agent.call(send_raw, web.port, both)) == [200, 403]
+        assert web.seen() == [("GET", "/open/a?x=/../%2e")]
+
+
+REFUSED = {
+    request("POST /", "Content-Length: 1", "Transfer-Encoding: chunked"): 400,
+    request("POST /", "Content-Length: 1", "Content-Length: 2"): 400,
+    request("POST /", "Content-Length: +1"): 400,
+    request("POST /", "Transfer-Encoding: gzip, chunked"): 400,
+    request("POST /", "Transfer-Encoding : chunked"): 400,
+    request("GET /", "A: b", " folded"): 400,
+    request("GET /", "A: b\nContent-Length: 1"): 400,
+    request("GET /", "Host: api.test"): 400,
+    request("GET /%zz"): 400,
+    request("GET http://other.test/"): 400,
+    request("CONNECT other.test:443"): 400,
+    request("GET /", "A: " + "a" * 300_000): 431,
+    request("GET /", *["A: b"] * 300): 431,
+    request("GET /").replace(b"api", b"other"): 403,
+    request("POST /", "X-HTTP-Method-Override: DELETE"): 403,
+    b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n": 400,
+    b"SSH-2.0-client\r\n": 400,
+    b"\0\1\2": 400,
+}
+
+
+def test_bad_requests_get_a_clear_refusal(box):
+    with Web() as web:
+        with box.agent(**under(allow_all(web))) as agent:
+            for data, status in REFUSED.items():
+                reply = agent.call(send_raw, web.port, data)
+                assert statuses(reply) == [status] and b"\r\n\r\nremit: " in reply, data[:80]
+            assert statuses(agent.call(send_raw, web.port, request("GET /fine"))) == [200]
+        assert web.seen() == [("GET", "/fine")]
+    assert len(box.records(op="http", verdict="deny", rule="built-in")) == len(REFUSED)
+
+
+def test_a_request_cannot_hide_in_a_body(box):
+    hidden = request("DELETE /").decode()
+    chunked = f"{len(hidden):x};note\r\n{hidden}\r\n0\r\nTrailer: x\r\n\r\n"
+    with Web() as web, box.agent(**under(allow_all(web))) as agent:
+        for body, status in (chunked, 200), ("1\nx\r\n" + hidden, 400), ("1\r\nxx" + hidden, 400):
+            data = request("POST /", "Transfer-Encoding: chunked", body=body)
+            assert statuses(agent.call(send_raw, web.port, data)) == [status]
+        assert web.requests[0][3] == hidden.encode()
+        assert ("DELETE", "/") not in web.seen()
+
+
+@pytest.mark.slow
+def test_slow_heads_are_refused_and_stall_nothing(box):
+    def dawdle(port):
+        slow = [socket.create_connection(("api.test", port)) for _ in range(500)]
+        for client in slow:
+            client.send(b"GET / HTTP/1.1\r\nHo")
+        return statuses(send_raw(port, request("GET /")) + b"".join(map(read_all, slow)))
+
+    with Web() as web, box.agent(**under(allow_all(web))) as agent:
+        assert agent.call(dawdle, web.port) == [200] + [408] * 500
+
+
+def test_events_stream(box):
+    def respond(handler):
+        handler.start_chunks()
+        handler.chunk(b"data: one\n\n")
+        heard.wait()
+        handler.chunk(b"data: two\n\n")
+        handler.chunk(b"")
+
+    heard = threading.Event()
+    with Web(trusted_certificate(box), respond) as web:
+        rules = f'allow http GET "{web.url("/**")}"', 'secret TOKEN for "api.test:*"'
+        curl = box.start(["curl", "-sSN", web.url("/")], **under(*rules, TOKEN="data: one-more"))
+        assert (curl.read_line(), curl.read_line()) == ("data: one", "")
+        heard.set()
+        assert curl.finish().stdout == "data: two\n\n"
+
+
+@pytest.mark.parametrize("header", ["Expect: 100-continue", "Transfer-Encoding: chunked"])
+def test_large_bodies_pass_both_ways(box, header):
+    box.unconfined("head -c 20000000 /dev/urandom >sent")
+    with Web(trusted_certificate(box), lambda handler: handler.reply(handler.body)) as web:
+        curl = ["curl", "-sSf", "--expect100-timeout", "1000", "-H", header, "-T", "sent"]
+        box.run([*curl, "-o", "back", web.url("/")], **under(f'allow http PUT "{web.url("/**")}"'))
+    box.unconfined("cmp sent back")
+
+
+def test_replies_without_a_body_keep_the_connection_in_step(box):
+    def respond(handler):
+        if handler.path == "/103":
+            handler.wfile.write(b"HTTP/1.1 103 Early Hints\r\n\r\n")
+        if handler.path in ("/204", "/304"):
+            return handler.reply(status=int(handler.path[1:]), Content_Length=5)
+        handler.reply(b"hello")
+
+    lines = "HEAD /", "GET /204", "GET /304", "GET /103", "GET /"
+    with Web(respond=respond) as web, box.agent(**under(allow_all(web))) as agent:
+        replies = agent.call(send_raw, web.port, b"".join(map(request, lines)))
+    assert statuses(replies) == [200, 204, 304, 103, 200, 200]
+    assert replies.count(b"hello") == 2
+
+
+@pytest.mark.parametrize(
+    "reply, status",
+    [
+        (b"HTTP/1.0 200 OK\r\n\r\nuntil the close", 0),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nshort", 18),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nshort\r\n", 18),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx", 22),
+        (b"HTTP/1.1 101 Changed\r\nUpgrade: h2c\r\n\r\n", 22),
+    ],
+)
+def test_a_broken_reply_never_looks_whole(box, reply, status):
+    with Server(lambda connection: read_head(connection) and connection.sendall(reply)) as server:
+        curl = ["curl", "-sSf", f"http://api.test:{server.port}/"]
+        result = box.run(curl, status=status, **under(allow_all(server)))
+    assert status != 0 or result.stdout == "until the close"
+
+
+def test_only_an_allowed_websocket_is_upgraded(box):
+    def serve(connection):
+        if head := read_head(connection):
+            heads.append(head)
+            connection.sendall(b"HTTP/1.1 101 Changed\r\nUpgrade: websocket\r\n\r\n")
+            echo(connection)
+
+    def upgrade(path, protocol):
+        data = request(f"GET {path}", "Connection: Upgrade", f"Upgrade: {protocol}", body="frames")
+        return agent.call(send_raw, server.port, data)
+
+    heads = []
+    with Server(serve) as server:
+        with box.agent(**under(f'allow http GET "http://api.test:{server.port}/live"')) as agent:
+            assert upgrade("/live", "websocket").endswith(b"websocket\r\n\r\nframes")
+            assert statuses(upgrade("/other", "websocket")) == [403]
+            assert statuses(upgrade("/live", "h2c")) == [502]
+    assert [b"Upgrade" in head for head in heads] == [True, False]
+
+
+@pytest.mark.parametrize("fault", ["untrusted", "another name"])
+def test_the_servers_certificate_is_verified(box, fault):
+    certificate = make_certificate(
+        box.workspace, hosts=["api.test" if fault == "untrusted" else "x"]
+    )
+    if fault == "another name":
+        box.env["SSL_CERT_FILE"] = str(certificate)
+    with Web(certificate) as web:
+        result = box.run(["curl", "-sk", web.url("/")], **under(f'allow http GET "{web.url("/")}"'))
+        assert "certificate is refused" in result.stdout and web.requests == []
+    assert box.records(op="failed", path=web.url("/").encode())
+
+
+def test_tls_is_http_1_1_for_this_host_alone(box):
+    def handshake(port, name):
+        context = ssl.create_default_context()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        context.set_alpn_protocols(["h2", "http/1.1"])
+        try:
+            client = socket.create_connection(("api.test", port))
+            return context.wrap_socket(client, server_hostname=name).selected_alpn_protocol()
+        except ssl.SSLError as error:
+            return error.reason
+
+    with Web(trusted_certificate(box)) as web:
+        with box.agent(**under(f'allow http GET "{web.url("/**")}"')) as agent:
+            assert agent.call(handshake, web.port, "api.test") == "http/1.1"
+            assert "UNRECOGNIZED_NAME" in agent.call(handshake, web.port, "other.test")
+            assert statuses(agent.call(send_raw, web.port, request("GET /"))) == [403]
+        assert web.requests == []
+
+
+def test_a_limit_on_requests(box):
+    with Web() as web:
+        rules = 'allow connect "*"', f'limit requests 3 to "api.test:{web.port}"'
+        urls = [web.url("/", host) for host in ["api.test"] * 5 + ["other.test"]]
+        output = box.run(["curl", "-s", "-w", "<%{http_code}>", *urls], **under(*rules)).stdout
+        assert (output.count("<200>"), output.count("<403>"), len(web.requests)) == (4, 2, 4)
+    assert [verdict for verdict, _ in network_records(box, "http")] == ["allow"] * 3 + ["deny"] * 2
+
+
+def test_an_approval_covers_one_request_and_outlasts_the_servers_patience(box):
+    def serve(connection):
+        if server.connections > 1 and read_head(connection):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        connection.close()
+        closed.set()
+
+    closed = threading.Event()
+    with Server(serve) as server:
+        with box.agent(**under(f'ask http POST "http://api.test:{server.port}/merge"')) as agent:
+            agent.send(send_raw, server.port, request("POST /merge") * 2, then_close=False)
+            closed.wait()
+            box.remit("approve", await_question(box)["id"])
+            box.remit("approve", "--deny", await_question(box)["id"])
+            assert statuses(agent.receive()) == [200, 403]
+
+
+def test_a_label_cuts_a_request_that_is_under_way(box):
+    def start(port):
+        client = socket.create_connection(("api.test", port))
+        client.send(request("POST /", "Content-Length: 8"))
+        client.recv(100)
+        try:
+            client.send(open("private", "rb").read())
+        except ConnectionError:
+            return statuses(send_raw(port, request("POST /")))
+
+    def serve(connection):
+        if read_head(connection):
+            connection.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+            received.append(connection.recv(100))
+
+    box.write("private", "labelled")
+    received = []
+    with Server(serve) as server:
+        label = 'label private on read "$WORKSPACE/private"'
+        deny = f'deny http POST "http://api.test:{server.port}/**" when private'
+        with box.agent(**under(allow_all(server), label, deny)) as agent:
+            assert agent.call(start, server.port) == [403]
+    assert not any(received)
