@@ -66,12 +66,25 @@ enum verdict policy_decide_connect(const struct policy *policy, const struct net
     return tally_verdict(&tally, ret_rule);
 }
 
+static bool has_changing_verdicts(const struct policy *policy)
+{
+    foreach (layer, &policy->layers)
+        foreach (bound, &layer->network_rules)
+            if (bound->rule->subject == SUBJECT_CONNECT &&
+                (bound->rule->when || bound->rule->effect == EFFECT_ASK))
+                return true;
+    return false;
+}
+
 bool policy_needs_proxy(const struct policy *policy)
 {
+    bool sockets_count = has_changing_verdicts(policy);
+
     foreach (bound, &policy->layers.items[FIRST_LAYER].network_rules)
         foreach (item, &bound->targets)
             if (rule_grants(bound->rule) && bound->rule->subject != SUBJECT_LISTEN &&
-                item->place.type != PLACE_UNIX && item->place.type != PLACE_ABSTRACT)
+                (sockets_count ||
+                 (item->place.type != PLACE_UNIX && item->place.type != PLACE_ABSTRACT)))
                 return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "compiler/lower.h"
+#include "compiler/question.h"
 #include "policy-lang/expand.h"
 
 /* One string of one statement, put to one policy. */
@@ -10,7 +11,7 @@ struct trial {
     const struct policy *policy;
     struct program *program;
     const struct statement *statement;
-    const struct token *target;
+    const struct token *target; /* NULL if the statement takes none. */
 };
 
 struct runner {
@@ -65,26 +66,59 @@ static bool path_of(const struct trial *trial, char ret[PATH_MAX])
 static bool has_allow_rules(const struct trial *trial)
 {
     foreach (rule, &trial->policy->layers.items[FIRST_LAYER].bundle.tables.rules)
-        if (rule->effect == EFFECT_ALLOW && rule->subject == trial->statement->subject)
+        if (rule->effect == EFFECT_ALLOW && rule->about.text &&
+            subject_family(rule->subject) == subject_family(trial->statement->subject))
             return true;
     return false;
 }
 
+/* 0 after an error. */
+static uint32_t label_of(const struct trial *trial, const struct token *name)
+{
+    int bit = policy_label_find(trial->policy, name->text);
+
+    if (bit < 0)
+        report_error(&trial->program->report, name->span, "no `label` statement declares `%s`",
+                     name->text);
+    return bit < 0 ? 0 : 1U << bit;
+}
+
+static uint32_t labels_of(const struct trial *trial)
+{
+    uint32_t labels = 0;
+
+    foreach (name, &trial->statement->when)
+        labels |= label_of(trial, *name);
+    return labels;
+}
+
 /* Each of these gives NULL if the expectation holds, and otherwise what happens instead. */
 
-static const char *compare(const struct trial *trial, const char *what, bool allowed,
+static const char *compare(const struct trial *trial, const char *what, enum verdict verdict,
                            struct rule rule)
 {
-    bool wants_allowed = trial->statement->effect == EFFECT_ALLOW;
+    static const char *const outcomes[] = { "denied", "asked for", "allowed" };
+    const struct statement *statement = trial->statement;
+    enum verdict wanted = statement->effect == EFFECT_ALLOW ? VERDICT_ALLOW
+                          : statement->effect == EFFECT_ASK ? VERDICT_ASK
+                                                            : VERDICT_DENY;
 
     /* A policy of denials alone is made to go with another: all it decides is what it denies. */
-    if (!allowed && str_equal(rule.name, default_deny.name) &&
-        trial->statement->subject != SUBJECT_SYSCALL && !has_allow_rules(trial))
-        return wants_allowed ? NULL : arena_printf(arena_of(trial), "no rule denies %s", what);
-    if (allowed == wants_allowed)
+    if (verdict == VERDICT_DENY && wanted != VERDICT_ASK &&
+        str_equal(rule.name, default_deny.name) && statement->subject != SUBJECT_SYSCALL &&
+        !statement->server && !has_allow_rules(trial))
+        return wanted == VERDICT_ALLOW ? NULL
+                                       : arena_printf(arena_of(trial), "no rule denies %s", what);
+    if (verdict == wanted)
         return NULL;
-    return arena_printf(arena_of(trial), "%s is %s by %s", what, allowed ? "allowed" : "denied",
-                        rule.name);
+    return arena_printf(arena_of(trial), "%s is %s by %s", what, outcomes[verdict], rule.name);
+}
+
+static const char *compare_labels(const struct trial *trial, const char *what, uint32_t labels)
+{
+    if (!(label_of(trial, trial->statement->name) & ~labels))
+        return NULL;
+    return arena_printf(arena_of(trial), "%s does not set that label", what);
 }
 
 static const char *try_exec(const struct trial *trial, const struct file_query *query,
@@ -101,14 +135,15 @@ static const char *try_exec(const struct trial *trial, const struct file_query *
         argv[i + 1] = text_of(trial, args->items[i]);
 
     enum verdict verdict = policy_decide_exec(trial->policy, query, argv, &rule);
-    return compare(trial, what, verdict == VERDICT_ALLOW, rule);
+    return compare(trial, what, verdict, rule);
 }
 
 static const char *try_file(const struct trial *trial)
 {
     const struct statement *statement = trial->statement;
     char path[PATH_MAX];
-    struct file_query query = { path, statement->kind == KIND_DIR, statement->own, 0 };
+    struct file_query query = { path, statement->kind == KIND_DIR, statement->own,
+                                labels_of(trial) };
     const char *failure = NULL;
 
     if (!path_of(trial, path))
@@ -117,16 +152,80 @@ static const char *try_file(const struct trial *trial)
     struct file_rights rights = policy_file_rights(trial->policy, &query);
     if (statement->effect == EFFECT_VET && rights.vet != statement->checker)
         return arena_printf(arena_of(trial), "%s is not vetted by that checker", path);
+    if (statement->effect == EFFECT_LABEL)
+        return compare_labels(trial, arena_printf(arena_of(trial), "read %s", path), rights.labels);
     for (enum file_op op = FILE_READ; !failure && op <= FILE_EXEC; op <<= 1) {
         if (!(statement->operations & op))
             continue;
 
         const char *what = arena_printf(arena_of(trial), "%s %s", file_op_name(op), path);
         failure = op == FILE_EXEC ? try_exec(trial, &query, what)
-                                  : compare(trial, what, rights.allowed & op,
+                                  : compare(trial, what, file_verdict(&rights, op),
                                             policy_file_rule(trial->policy, &query, op));
     }
     return failure;
+}
+
+/* False after an error. */
+static bool add_argument(const struct trial *trial, const struct written_clause *clause,
+                         struct question *question)
+{
+    const struct token *token = clause->values.items[0];
+    struct value_view value = { .type = VALUE_STRING };
+
+    if (token->type == TOKEN_STRING || !value_from_word(token->text, &value)) {
+        value.string = text_of(trial, token);
+        if (!value.string)
+            return false;
+        value.size = strlen(value.string);
+    }
+    if (question_add_argument(question, expand_prose(clause->name, arena_of(trial)), value,
+                              arena_of(trial)))
+        return true;
+    report_error(&trial->program->report, clause->name->span,
+                 "an argument cannot be both a value and an object");
+    return false;
+}
+
+static const char *try_question(const struct trial *trial, const struct question *question)
+{
+    struct answer answer;
+    const char *problem = question_answer(question, trial->policy, arena_of(trial), &answer);
+
+    if (problem) {
+        report_error(&trial->program->report, trial->target->span, "%s", problem);
+        return NULL;
+    }
+
+    const char *what =
+        arena_printf(arena_of(trial), "%s %s", subject_name(question->subject), answer.target);
+    return trial->statement->effect == EFFECT_LABEL
+               ? compare_labels(trial, what, answer.labels)
+               : compare(trial, what, answer.verdict, answer.rule);
+}
+
+static const char *try_action(const struct trial *trial)
+{
+    const struct statement *statement = trial->statement;
+    struct question question = { .subject = statement->subject, .labels = labels_of(trial) };
+    const char *failure = NULL;
+
+    if (trial->target && !(question.target = text_of(trial, trial->target)))
+        return NULL;
+    if (statement->subject == SUBJECT_HTTP) {
+        foreach (method, &statement->clauses.items[0].values) {
+            question.method = (*method)->text;
+            failure = failure ? failure : try_question(trial, &question);
+        }
+        return failure;
+    }
+    foreach (server, &trial->policy->servers)
+        if (statement->server && str_equal(server->name, statement->server->text))
+            question.server = server;
+    foreach (clause, &statement->clauses)
+        if (!add_argument(trial, clause, &question))
+            return NULL;
+    return try_question(trial, &question);
 }
 
 static const char *try_target(const struct trial *trial)
@@ -135,6 +234,8 @@ static const char *try_target(const struct trial *trial)
 
     if (trial->statement->subject == SUBJECT_FILE)
         return try_file(trial);
+    if (trial->statement->subject > SUBJECT_SYSCALL)
+        return try_action(trial);
 
     const char *name = text_of(trial, trial->target);
     if (!name)
@@ -143,7 +244,7 @@ static const char *try_target(const struct trial *trial)
     enum verdict verdict = trial->statement->subject == SUBJECT_ENV
                                ? policy_decide_env(trial->policy, name, &rule)
                                : policy_decide_syscall(trial->policy, name, &rule);
-    return compare(trial, name, verdict == VERDICT_ALLOW, rule);
+    return compare(trial, name, verdict, rule);
 }
 
 /* The settings that TABLES need: any other would be refused as unused. */
@@ -208,8 +309,19 @@ static int run_target(struct runner *runner, size_t unit, const struct statement
             return 0;
         }
     }
-    report_error(&runner->program->report, target->span, "expectation failed: %s", failure);
+    report_error(&runner->program->report, (target ? target : statement->first)->span,
+                 "expectation failed: %s", failure);
     return 0;
+}
+
+static int run_statement(struct runner *runner, size_t unit, const struct statement *statement)
+{
+    int r = statement->targets.count == 0 ? run_target(runner, unit, statement, NULL) : 0;
+
+    foreach (target, &statement->targets)
+        if (r == 0)
+            r = run_target(runner, unit, statement, *target);
+    return r;
 }
 
 int expect_run(const struct policy_request *request, const struct policy *policy,
@@ -220,9 +332,8 @@ int expect_run(const struct policy_request *request, const struct policy *policy
 
     for (size_t unit = 0; unit < program->units.count; unit++) {
         foreach (statement, &program->units.items[unit].document->syntax.statements)
-            foreach (target, &statement->targets)
-                if (r == 0 && statement->type == STATEMENT_EXPECT)
-                    r = run_target(&runner, unit, statement, *target);
+            if (r == 0 && statement->type == STATEMENT_EXPECT)
+                r = run_statement(&runner, unit, statement);
         policy_free(take_ptr(&runner.alone));
     }
     if (r == 0)

@@ -42,6 +42,14 @@ static unsigned schemes_of(const struct policy *policy, const struct layer *laye
     return NET_HTTP | NET_HTTPS;
 }
 
+bool policy_inspects(const struct policy *policy)
+{
+    foreach (layer, &policy->layers)
+        if (layer->bundle.tables.patterns[SUBJECT_HTTP].count > 0)
+            return true;
+    return policy->secrets.count > 0 || policy->request_limits.count > 0;
+}
+
 unsigned policy_inspection(const struct policy *policy, const struct net_target *target)
 {
     if (target->type == NET_UNIX)

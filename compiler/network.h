@@ -70,7 +70,10 @@ void net_target_format(const struct net_target *target, struct buf *out);
 
 /* Connections */
 
-/* Whether any name or address can be allowed or asked for. Unix sockets do not count. */
+/*
+ * Whether any name or address can be allowed or asked for. A Unix socket counts only if a
+ * connection to it might have to be asked for, or cut by a label.
+ */
 bool policy_needs_proxy(const struct policy *policy);
 
 /* `allow http` and `ask http` allow their connection; it is the requests that are then judged. */
@@ -120,6 +123,9 @@ enum net_scheme {
     NET_HTTP = 1 << 0,
     NET_HTTPS = 1 << 1,
 };
+
+/* Whether there is any `http`, `secret` or `limit requests` rule. */
+bool policy_inspects(const struct policy *policy);
 
 /*
  * 0 if bytes to TARGET may be relayed unread. Otherwise an `http`, `secret` or `limit requests`

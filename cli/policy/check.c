@@ -2,50 +2,16 @@
 #include <stdio.h>
 
 #include "cli/policy/commands.h"
+#include "cli/policy/plan.h"
 #include "cli/policy/rehearsal.h"
 #include "compiler/expect.h"
+#include "compiler/lint.h"
 
 static const char usage[] =
     "Usage: remit check [OPTION]... FILE\n\n"
     "Reports the errors in a policy, a bundle or a preset, and runs its `expect` statements.\n"
     "Exits with 1 if there is an error or an expectation fails.\n\n"
     "  --plan            Show which mechanism enforces each rule\n" REHEARSAL_HELP;
-
-static const char *mechanism_of(const struct table_rule *rule)
-{
-    if (rule->subject == SUBJECT_ENV)
-        return "launcher";
-    if (rule->subject == SUBJECT_SYSCALL)
-        return "seccomp";
-    if (rule->effect == EFFECT_VET)
-        return "broker, with a checker";
-    if (rule->ops == FILE_EXEC)
-        return "broker, as a guardrail only";
-    if (rule->effect == EFFECT_ALLOW)
-        return "broker, inside Landlock's outer wall";
-    return (rule->ops & (FILE_EXEC | FILE_READ)) == FILE_EXEC ? "broker; exec as a guardrail only"
-                                                              : "broker";
-}
-
-static void print_step(const struct rule *rule, const char *mechanism)
-{
-    print_inert("", rule->name, ": ");
-    print_inert("", rule->text ? rule->text : rule->because, "\n");
-    printf("    enforced by: %s\n", mechanism);
-}
-
-static void print_plan(const struct policy *policy)
-{
-    foreach (layer, &policy->layers)
-        foreach (rule, &layer->bundle.tables.rules)
-            print_step(&rule->about, mechanism_of(rule));
-    foreach (assignment, &policy->assignments)
-        print_step(&assignment->about, "launcher");
-    puts("\nExec rules are guardrails: a copy, ld.so or an interpreter gets around them. To stop "
-         "an\n"
-         "effect, deny reading or writing the files at stake. `remit doctor` tests the "
-         "mechanisms.\n");
-}
 
 static const char *plural(size_t count)
 {
@@ -56,8 +22,10 @@ static void print_summary(const char *name, const struct policy *policy, bool is
                           struct expect_counts counts)
 {
     const struct bundle *bundle = &policy->layers.items[FIRST_LAYER].bundle;
-    size_t rules = bundle->tables.rules.count + bundle->tables.assignments.count;
+    size_t rules = bundle->tables.assignments.count;
 
+    foreach (rule, &bundle->tables.rules)
+        rules += rule->about.text != NULL;
     print_inert("", name, ": ");
     printf("ok, %zu rule%s", rules, plural(rules));
     if (is_bundle)
@@ -80,6 +48,7 @@ static int check(struct rehearsal *rehearsal, bool wants_plan, struct diag *diag
         policy_load_program(&request, &policy, &program, diag) < 0 ||
         expect_run(&request, policy, &program, &counts, diag) < 0)
         return EXIT_FAILURE;
+    policy_lint(policy, diag);
     diag_flush(diag);
     if (wants_plan)
         print_plan(policy);

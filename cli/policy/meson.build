@@ -1,1 +1,11 @@
-cli_sources += files('check.c', 'commands.c', 'compile.c', 'keygen.c', 'rehearsal.c', 'why.c')
+cli_sources += files(
+  'check.c',
+  'commands.c',
+  'compile.c',
+  'keygen.c',
+  'plan.c',
+  'rehearsal.c',
+  'why.c',
+  'why_action.c',
+  'why_file.c',
+)

@@ -1,0 +1,127 @@
+/* `remit why` for the network and for servers. */
+#include <stdio.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/policy/why.h"
+#include "compiler/bound_rule.h"
+#include "compiler/question.h"
+
+/* NAME=VALUE. A number, true, false and null are what they seem, unless they are in quotes. */
+static int add_argument(struct question *question, const char *word, struct arena *arena,
+                        struct diag *diag)
+{
+    const char *equals = strchr(word, '='), *text = equals ? equals + 1 : "";
+    struct value_view value = { .type = VALUE_STRING, .string = text, .size = strlen(text) };
+
+    if (!equals || equals == word)
+        return diag_error(diag, -EINVAL, "expected ARGUMENT=VALUE, not \"%s\"", word);
+    if (value.size >= 2 && text[0] == '"' && text[value.size - 1] == '"') {
+        value.size -= 2;
+        value.string = arena_copy(arena, text + 1, value.size);
+    } else if (*text == '[' || *text == '{') {
+        return diag_error(diag, -EINVAL,
+                          "%s: repeat a name for an array, and join names with dots for an object; "
+                          "for text, add double quotes",
+                          word);
+    } else {
+        value_from_word(text, &value);
+    }
+    if (!question_add_argument(question, arena_copy(arena, word, (size_t)(equals - word)), value,
+                               arena))
+        return diag_error(diag, -EINVAL, "%s: an argument cannot be both a value and an object",
+                          word);
+    return 0;
+}
+
+static int read_served(struct inquiry *inquiry, struct question *question, struct diag *diag)
+{
+    const char *const *words = inquiry->words.items + 1;
+    bool has_name = question->subject <= SUBJECT_PROMPT;
+
+    int r = policy_find_server(inquiry->policy, *words++, &question->server, diag);
+    if (r < 0)
+        return r;
+    if (has_name && *words)
+        question->target = *words++;
+    if (has_name != (question->target != NULL) ||
+        (*words && (!has_name || question->subject == SUBJECT_RESOURCE)))
+        return diag_error(diag, -EINVAL, "why %s takes a server%s; see remit why --help",
+                          subject_name(question->subject), has_name ? " and a name" : " alone");
+    while (r == 0 && *words)
+        r = add_argument(question, *words++, &inquiry->rehearsal.arena, diag);
+    return r;
+}
+
+static int read_network(struct inquiry *inquiry, struct question *question, struct diag *diag)
+{
+    const char *const *words = inquiry->words.items + 1;
+    char path[PATH_MAX];
+
+    question->method = words[1] ? *words++ : "GET";
+    question->target = *words;
+    if (words[1] || !*question->method ||
+        question->method[strspn(question->method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_")])
+        return diag_error(diag, -EINVAL, "why http takes a method in capitals, and a URL");
+
+    const char *socket = str_after(question->target, "unix:");
+    if (!socket || *socket == '@')
+        return 0;
+
+    int r = path_canonical(socket, path);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot resolve \"%s\"", socket);
+    question->target = arena_printf(&inquiry->rehearsal.arena, "unix:%s", path);
+    return 0;
+}
+
+static void print_checks(const struct policy *policy, const struct question *question)
+{
+    struct server_query query = question_server_query(question);
+    size_t cursor = 0;
+
+    for (const struct call_check *check;
+         (check = policy_next_call_check(policy, &query, &cursor));) {
+        if (check->type == CHECK_UNCHANGED) {
+            print_inert("  only if ", check->probe, " still gives what the agent saw");
+            print_inert(*check->pointer ? " at " : "", check->pointer, "\n");
+        } else {
+            printf("  only if the file rules let it %s ",
+                   check->type == CHECK_READS ? "read" : "write");
+            print_inert("the path in \"", check->field, "\"\n");
+        }
+    }
+}
+
+static void print_inspection(const struct policy *policy, const char *text)
+{
+    struct net_target target;
+
+    if (net_target_parse(text, 0, &target) == 0 && policy_inspection(policy, &target))
+        puts("  only for HTTP, and each request is judged: see remit why http");
+}
+
+int answer_action(struct inquiry *inquiry, enum subject subject, struct diag *diag)
+{
+    struct question question = { .subject = subject, .labels = inquiry->labels };
+    struct answer answer;
+
+    if ((subject_is_served(subject) ? read_served : read_network)(inquiry, &question, diag) < 0)
+        return EXIT_NO_VERDICT;
+
+    const char *problem =
+        question_answer(&question, inquiry->policy, &inquiry->rehearsal.arena, &answer);
+    if (problem)
+        return diag_error(diag, EXIT_NO_VERDICT, "cannot judge \"%s\": %s", question.target,
+                          problem);
+
+    int status = print_verdict(answer.verdict, subject_name(subject), answer.target, answer.rule);
+    if (answer.verdict == VERDICT_DENY)
+        return status;
+    print_labels(inquiry->policy, answer.labels);
+    if (subject == SUBJECT_CONNECT)
+        print_inspection(inquiry->policy, answer.target);
+    if (subject == SUBJECT_CALL)
+        print_checks(inquiry->policy, &question);
+    return status;
+}

@@ -1,0 +1,31 @@
+/* An action on the network or a server, given as text: what `why` and `expect` put to a policy. */
+#pragma once
+
+#include "compiler/servers.h"
+#include "policy-lang/syntax.h"
+
+struct question {
+    enum subject subject;
+    const char *target; /* A host, a URL or a name; NULL if SUBJECT takes none. */
+    const char *method;
+    const struct policy_server *server;
+    struct argument *arguments;
+    uint32_t labels;
+};
+
+struct answer {
+    enum verdict verdict;
+    struct rule rule;
+    uint32_t labels;    /* Those that the action sets. */
+    const char *target; /* As it was judged. */
+};
+
+/* Dots in FIELD make objects, and a FIELD given twice is an array. False if two fields clash. */
+bool question_add_argument(struct question *question, const char *field, struct value_view value,
+                           struct arena *arena);
+
+struct server_query question_server_query(const struct question *question);
+
+/* Returns what is wrong with the target, or NULL. */
+const char *question_answer(const struct question *question, const struct policy *policy,
+                            struct arena *arena, struct answer *ret);
