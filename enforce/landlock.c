@@ -8,6 +8,7 @@
 
 #include "base/object.h"
 #include "base/path.h"
+#include "base/set.h"
 #include "base/text.h"
 #include "enforce/kernel.h"
 
@@ -47,18 +48,36 @@ static int allow_fd(int ruleset, int fd, uint64_t access)
     return or_errno(syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0));
 }
 
-static int allow_directory(int ruleset, const char *path, uint64_t access)
-{
-    cleanup_fd int fd = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+struct wall {
+    int ruleset;
+    struct set granted; /* Many bounds share a parent, such as the home. */
+};
 
-    return fd < 0 ? fd : allow_fd(ruleset, fd, access);
+static void wall_free(struct wall *wall)
+{
+    close_fd(&wall->ruleset);
+    set_free(&wall->granted);
+}
+
+static int allow_directory(struct wall *wall, const char *path, uint64_t access)
+{
+    char key[sizeof(access) + PATH_MAX];
+    size_t key_size = (size_t)(stpcpy(mempcpy(key, &access, sizeof(access)), path) - key);
+
+    if (set_has(&wall->granted, key, key_size))
+        return 0;
+    cleanup_fd int fd = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    int r = fd < 0 ? fd : allow_fd(wall->ruleset, fd, access);
+    if (r == 0)
+        set_add(&wall->granted, key, key_size);
+    return r;
 }
 
 /*
  * A bound may be made or replaced after launch, so its rule goes on the nearest parent that exists.
  * The root's own directories are taken as lasting, or "/usr" and "/tmp" would open everything.
  */
-static int allow_bound(int ruleset, const char *bound, uint64_t access)
+static int allow_bound(struct wall *wall, const char *bound, uint64_t access)
 {
     char path[PATH_MAX];
     struct stat found;
@@ -69,12 +88,12 @@ static int allow_bound(int ruleset, const char *bound, uint64_t access)
         if (S_ISLNK(found.st_mode))
             return 0; /* No resolved path runs through it. */
         if (S_ISDIR(found.st_mode))
-            return allow_directory(ruleset, path, access);
+            return allow_directory(wall, path, access);
     }
 
     int r = -ENOENT;
     while (r < 0 && path_to_parent(path))
-        r = allow_directory(ruleset, path, access);
+        r = allow_directory(wall, path, access);
     return r;
 }
 
@@ -87,20 +106,20 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *inh
     size_t count = 0;
     const struct file_bound *bounds = policy_file_bounds(policy, &count);
 
-    cleanup_fd int ruleset = create_ruleset(handled, 0);
-    int r = ruleset < 0 ? ruleset : allow_directory(ruleset, "/proc", ACCESS_READ);
+    cleanup(wall_free) struct wall wall = { .ruleset = create_ruleset(handled, 0) };
+    int r = wall.ruleset < 0 ? wall.ruleset : allow_directory(&wall, "/proc", ACCESS_READ);
     for (size_t i = 0; r == 0 && i < count; i++) {
         uint64_t read = bounds[i].directories_only ? LANDLOCK_ACCESS_FS_READ_DIR : ACCESS_READ;
 
-        r = allow_bound(ruleset, bounds[i].path, bounds[i].ops & FILE_WRITE ? change : read);
+        r = allow_bound(&wall, bounds[i].path, bounds[i].ops & FILE_WRITE ? change : read);
     }
     if (r < 0)
         return r;
 
     /* For /dev/stdout and its like. Pipes and sockets need no rule, and take none. */
     for (size_t i = 0; i < inherited_count; i++)
-        allow_fd(ruleset, inherited[i], handled & (ACCESS_CONTENT | ACCESS_TRUNCATE));
-    return take_fd(&ruleset);
+        allow_fd(wall.ruleset, inherited[i], handled & (ACCESS_CONTENT | ACCESS_TRUNCATE));
+    return take_fd(&wall.ruleset);
 }
 
 int landlock_agent_ruleset(const struct policy *policy, int abi)
@@ -109,18 +128,18 @@ int landlock_agent_ruleset(const struct policy *policy, int abi)
     size_t count = 0;
     const struct file_bound *bounds = policy_file_bounds(policy, &count);
 
-    cleanup_fd int ruleset = create_ruleset(all_access(abi), scoped);
-    int r = ruleset < 0 ? ruleset : 0;
+    cleanup(wall_free) struct wall wall = { .ruleset = create_ruleset(all_access(abi), scoped) };
+    int r = wall.ruleset < 0 ? wall.ruleset : 0;
     for (size_t i = 0; r == 0 && i < count; i++)
         if (bounds[i].ops & FILE_EXEC)
-            r = allow_bound(ruleset, bounds[i].path, ACCESS_EXEC);
+            r = allow_bound(&wall, bounds[i].path, ACCESS_EXEC);
     if (r < 0)
         return r;
 
     /* TIOCGPTPEER opens the other end of a pty that the caller holds; by name, the broker judges.
      */
-    allow_directory(ruleset, "/dev/pts", ACCESS_CONTENT);
-    return take_fd(&ruleset);
+    allow_directory(&wall, "/dev/pts", ACCESS_CONTENT);
+    return take_fd(&wall.ruleset);
 }
 
 int landlock_enter(int ruleset)
