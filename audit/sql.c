@@ -1,5 +1,6 @@
 #include "audit/sql.h"
 
+#include <signal.h>
 #include <sys/statvfs.h>
 
 /* SQLite keeps no errno for some writes, such as growing its shared memory. */
@@ -7,10 +8,15 @@ static int system_cause(struct store *store)
 {
     int error = sqlite3_system_errno(store->db);
     struct statvfs disk;
+    sigset_t pending;
 
     if (error == EDQUOT ||
         (fstatvfs(store->dir_fd, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail == 0))
         return -ENOSPC;
+
+    /* The recorder blocks every signal, so a write past RLIMIT_FSIZE has left this one pending. */
+    if (sigpending(&pending) == 0 && sigismember(&pending, SIGXFSZ) == 1)
+        return -EFBIG;
     return error > 0 ? -error : -EIO;
 }
 
