@@ -33,6 +33,12 @@ sodium = dependency('libsodium')
 sqlite = dependency('sqlite3')
 threads = dependency('threads')
 
+# Without it, libsodium hashes written files, several times more slowly.
+nettle = dependency('nettle', version: '< 4', required: false)
+if nettle.found()
+  add_project_arguments('-DHAVE_NETTLE', language: 'c')
+endif
+
 # Each folder depends only on those before it.
 subdir('base')
 subdir('policy-lang')

@@ -1,4 +1,4 @@
-/* SHA-256 of files. */
+/* SHA-256 of files, and of other long runs of bytes. */
 #pragma once
 
 #include <sodium.h>
@@ -7,12 +7,28 @@
 
 #define DIGEST_SIZE crypto_hash_sha256_BYTES
 
+/* Nettle uses the processor's SHA instructions, and unlike OpenSSL loads in no time. */
+#ifdef HAVE_NETTLE
+#include <nettle/sha2.h>
+#endif
+
+struct digest {
+#ifdef HAVE_NETTLE
+    struct sha256_ctx state;
+#else
+    crypto_hash_sha256_state state;
+#endif
+};
+
+void digest_begin(struct digest *digest);
+void digest_add(struct digest *digest, const void *bytes, size_t size);
+void digest_end(struct digest *digest, uint8_t ret[DIGEST_SIZE]);
+
 /*
  * Adds up to LIMIT bytes of FD, from *OFFSET, to HASH, and moves *OFFSET on. 1 at the end of the
  * file, 0 if there is more, or a negative errno.
  */
-must_check int digest_slice(int fd, uint64_t *offset, uint64_t limit,
-                            crypto_hash_sha256_state *hash);
+must_check int digest_slice(int fd, uint64_t *offset, uint64_t limit, struct digest *hash);
 
 /* FD may be O_PATH, and must be a regular file. */
 must_check int digest_object(const struct proc *proc, int fd, uint8_t ret[DIGEST_SIZE]);

@@ -20,6 +20,6 @@ base_lib = static_library(
   ),
   include_directories: root_include,
   c_args: '-DREMIT_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
-  dependencies: sodium,
+  dependencies: [sodium, nettle],
 )
-base = declare_dependency(link_with: base_lib, include_directories: root_include, dependencies: sodium)
+base = declare_dependency(link_with: base_lib, include_directories: root_include, dependencies: [sodium, nettle])

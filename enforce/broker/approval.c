@@ -8,24 +8,23 @@
 #include "enforce/broker/dispatch.h"
 #include "enforce/broker/wait.h"
 
-static void hash_text(crypto_hash_sha256_state *hash, const char *text)
+static void hash_text(struct digest *hash, const char *text)
 {
-    crypto_hash_sha256_update(hash, (const uint8_t *)(text ? text : ""),
-                              (text ? strlen(text) : 0) + 1);
+    digest_add(hash, text ? text : "", (text ? strlen(text) : 0) + 1);
 }
 
 static void hash_subject(const struct audit_event *event, uint8_t ret[DIGEST_SIZE])
 {
-    crypto_hash_sha256_state hash;
+    struct digest hash;
 
-    crypto_hash_sha256_init(&hash);
+    digest_begin(&hash);
     hash_text(&hash, event->op);
     hash_text(&hash, event->path);
     hash_text(&hash, event->to);
-    crypto_hash_sha256_final(&hash, ret);
+    digest_end(&hash, ret);
 }
 
-static void hash_stat(crypto_hash_sha256_state *hash, const struct statx *file, bool with_time)
+static void hash_stat(struct digest *hash, const struct statx *file, bool with_time)
 {
     const uint64_t fields[] = {
         file->stx_dev_major,
@@ -39,7 +38,7 @@ static void hash_stat(crypto_hash_sha256_state *hash, const struct statx *file, 
         with_time ? file->stx_ctime.tv_nsec : 0,
     };
 
-    crypto_hash_sha256_update(hash, (const uint8_t *)fields, sizeof(fields));
+    digest_add(hash, fields, sizeof(fields));
 }
 
 static int hash_item(const struct tree_item *item, void *hash)
@@ -50,8 +49,8 @@ static int hash_item(const struct tree_item *item, void *hash)
 }
 
 /* Times alone would miss a write through a mapping, or within one tick of the clock. */
-static int hash_object(crypto_hash_sha256_state *hash, const struct proc *proc,
-                       const struct object *object, bool with_tree)
+static int hash_object(struct digest *hash, const struct proc *proc, const struct object *object,
+                       bool with_tree)
 {
     struct tree_visitor visitor = { .enter = hash_item, .context = hash };
     uint8_t content[DIGEST_SIZE] = { 0 };
@@ -62,7 +61,7 @@ static int hash_object(crypto_hash_sha256_state *hash, const struct proc *proc,
     bool hashed = regular && object->stat.stx_size <= APPROVAL_HASH_MAX &&
                   digest_object(proc, object->fd, content) == 0;
     hash_stat(hash, &object->stat, is_dir || (regular && !hashed));
-    crypto_hash_sha256_update(hash, content, sizeof(content));
+    digest_add(hash, content, sizeof(content));
     return is_dir && with_tree ? tree_walk(object->fd, &visitor) : 0;
 }
 
@@ -70,16 +69,16 @@ static int hash_state(const struct proc *proc, const struct audit_event *event,
                       const struct object *object, const struct object *other,
                       uint8_t ret[DIGEST_SIZE])
 {
-    crypto_hash_sha256_state hash;
+    struct digest hash;
 
-    crypto_hash_sha256_init(&hash);
+    digest_begin(&hash);
     hash_text(&hash, event->detail);
     for (const char *const *argument = event->argv; argument && *argument; argument++)
         hash_text(&hash, *argument);
     int r = hash_object(&hash, proc, object, event->to != NULL);
     if (r == 0)
         r = hash_object(&hash, proc, other, event->to != NULL);
-    crypto_hash_sha256_final(&hash, ret);
+    digest_end(&hash, ret);
     return r;
 }
 

@@ -30,7 +30,7 @@ struct pending {
     /* The hashing thread's alone. */
     uint64_t hashed_writes;
     uint64_t hashed_bytes;
-    crypto_hash_sha256_state hash;
+    struct digest hash;
 };
 
 TAILQ_HEAD(pending_list, pending);
@@ -230,7 +230,7 @@ static enum progress conclude(struct broker *broker, const struct pending *pendi
 
 static enum progress hash_more(struct broker *broker, struct pending *pending)
 {
-    uint8_t sha256[crypto_hash_sha256_BYTES];
+    uint8_t sha256[DIGEST_SIZE];
 
     pthread_mutex_unlock(&broker->lock);
     int r = digest_slice(pending->fd, &pending->hashed_bytes, DIGEST_SLICE_BYTES, &pending->hash);
@@ -239,7 +239,7 @@ static enum progress hash_more(struct broker *broker, struct pending *pending)
     if (r == 0 || pending->dropped || pending->hashed_writes != pending->writes)
         return PROGRESS_MORE;
     pending->hashed_writes = 0;
-    crypto_hash_sha256_final(&pending->hash, sha256);
+    digest_end(&pending->hash, sha256);
     return r < 0 ? conclude(broker, pending, NULL, UNREADABLE)
                  : conclude(broker, pending, sha256, NULL);
 }
@@ -269,7 +269,7 @@ static enum progress advance(struct broker *broker, struct pending *pending)
         return conclude(broker, pending, NULL, "not hashed: large, and deleted");
     pending->hashed_writes = pending->writes;
     pending->hashed_bytes = 0;
-    crypto_hash_sha256_init(&pending->hash);
+    digest_begin(&pending->hash);
     return hash_more(broker, pending);
 }
 
