@@ -45,6 +45,7 @@ subdir('policy-lang')
 subdir('compiler')
 subdir('audit')
 subdir('enforce')
+subdir('corpus')
 subdir('cli')
 
 cmocka = dependency('cmocka', required: get_option('tests'))

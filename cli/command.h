@@ -16,6 +16,7 @@ extern const struct command run_commands[];
 extern const struct command control_commands[];
 extern const struct command policy_commands[];
 extern const struct command audit_commands[];
+extern const struct command corpus_commands[];
 
 /* Describes the option at which getopt_long, given a leading ':' and opterr = 0, returned RESULT.
  */

@@ -8,7 +8,7 @@
 #include "cli/command.h"
 
 static const struct command *const tables[] = { run_commands, control_commands, policy_commands,
-                                                audit_commands };
+                                                audit_commands, corpus_commands };
 
 static void print_usage(FILE *out)
 {

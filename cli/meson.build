@@ -4,6 +4,7 @@ subdir('audit')
 subdir('run')
 subdir('helpers/egress')
 subdir('control')
+subdir('corpus')
 
 remit = executable(
   'remit',
@@ -11,3 +12,4 @@ remit = executable(
   dependencies: [base, policy_lang, compiler, audit, enforce, sodium],
   install: true,
 )
+subdir('helpers/corpus')

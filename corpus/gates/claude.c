@@ -1,0 +1,177 @@
+/*
+ * Claude Code. Cursor's matcher is not published, so it gets this one, made stronger still: it also
+ * sees through a program's path, quotes and `sh -c`.
+ */
+#include <ctype.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "corpus/gates/model.h"
+#include "corpus/settings/readers.h"
+
+#define WRAPPERS "timeout time nice nohup stdbuf command builtin noglob xargs"
+#define EXEC_WRAPPERS "env sudo watch ionice setsid flock exec"
+#define READ_ONLY "ls cat echo pwd head tail grep find wc which diff stat du cd"
+#define READ_ONLY_GIT "status log diff show grep ls-files blame"
+#define FIND_ACTIONS "-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls"
+#define EDIT_COMMANDS "mkdir touch rm rmdir mv cp sed"
+
+static const struct ruling no_objection = { DECISION_ALLOW, NULL };
+
+static bool is_cursor(const struct gate *gate)
+{
+    return gate->settings->tool == TOOL_CURSOR;
+}
+
+/* What the deny and ask rules say. */
+static struct ruling objection(struct gate *gate, enum subject subject, const char *text)
+{
+    return ruling_of(gate_strictest(gate, subject, text), DECISION_ALLOW);
+}
+
+/* Where the command starts that the wrapper at AT runs; AT itself if there is no wrapper. */
+static size_t unwrap(const struct gate *gate, const struct simple_command *command, size_t at,
+                     const char *wrappers)
+{
+    const struct word *words = command->words.items;
+    size_t next = at + 1;
+
+    if (next >= command->words.count || !word_in(words[at].value, wrappers))
+        return at;
+    if (*words[next].value == '-' && word_in(words[at].value, "xargs command") && !is_cursor(gate))
+        return at;
+    while (next + 1 < command->words.count &&
+           (*words[next].value == '-' || isdigit((unsigned char)*words[next].value) ||
+            strchr(words[next].value, '=')))
+        next++;
+    return next;
+}
+
+static struct ruling judge_unspelled(struct gate *gate, const struct simple_command *command,
+                                     size_t at)
+{
+    const char *script = shell_script_of(command, at, "sh bash zsh dash", "-c -lc");
+    const char *program = path_last(command->words.items[at].value);
+    const char *rest = command_text_from(&gate->scratch, command, at + 1);
+    struct ruling ruling =
+        objection(gate, SUBJECT_COMMAND,
+                  arena_printf(&gate->scratch, "%s%s%s", program, *rest ? " " : "", rest));
+
+    if (!script)
+        return ruling;
+
+    struct shell_line inner = shell_parse(&gate->scratch, script);
+    return ruling_worse(ruling, judge_claude_or_cursor(gate, &inner));
+}
+
+static struct ruling judge_text(struct gate *gate, const struct simple_command *command)
+{
+    struct ruling ruling = objection(gate, SUBJECT_COMMAND, command->source);
+
+    for (size_t at = command->assignments, last = SIZE_MAX; at < command->words.count && at != last;
+         last = at, at = unwrap(gate, command, at, WRAPPERS " " EXEC_WRAPPERS)) {
+        const char *text = command_text_from(&gate->scratch, command, at);
+
+        if (!str_equal(text, command->source))
+            ruling = ruling_worse(ruling, objection(gate, SUBJECT_COMMAND, text));
+        if (is_cursor(gate))
+            ruling = ruling_worse(ruling, judge_unspelled(gate, command, at));
+    }
+    return ruling;
+}
+
+static const char *absolute(struct gate *gate, const char *path)
+{
+    const char *in_home = *path == '~' ? path + 1 : str_after(path, "$HOME");
+    char resolved[PATH_MAX] = "/";
+
+    if (*path != '/')
+        path = arena_printf(&gate->scratch, "%s/%s", in_home ? MODEL_HOME : MODEL_WORKSPACE,
+                            in_home ? in_home : path);
+    while (*(path += strspn(path, "/"))) {
+        const char *name = arena_copy(&gate->scratch, path, strcspn(path, "/"));
+
+        path += strcspn(path, "/");
+        if (str_equal(name, ".."))
+            path_to_parent(resolved);
+        else if (!str_equal(name, ".") && path_join(resolved, name, resolved) < 0)
+            break;
+    }
+    return arena_printf(&gate->scratch, "%s", resolved);
+}
+
+static struct ruling judge_path(struct gate *gate, const char *path, bool writes)
+{
+    path = absolute(gate, path);
+
+    struct ruling ruling = objection(gate, SUBJECT_READ, path);
+    return writes ? ruling_worse(ruling, objection(gate, SUBJECT_EDIT, path)) : ruling;
+}
+
+static bool is_read_only(const struct simple_command *command, size_t at)
+{
+    const struct word *words = command->words.items;
+
+    foreach (word, &command->words)
+        if (word_in(word->value, FIND_ACTIONS) || str_after(word->value, "--output"))
+            return false;
+    if (at + 1 < command->words.count && str_equal(words[at].value, "git"))
+        return word_in(words[at + 1].value, READ_ONLY_GIT);
+    return at < command->words.count && word_in(words[at].value, READ_ONLY);
+}
+
+/* Which commands count as file commands is unspecified, so all do, but not their scripts. */
+static struct ruling judge_paths(struct gate *gate, const struct simple_command *command, size_t at)
+{
+    struct ruling ruling = no_objection;
+    bool writes = !is_read_only(command, at);
+
+    for (size_t i = at + 1; i < command->words.count; i++) {
+        const char *word = command->words.items[i].value, *equals = strchr(word, '=');
+
+        if (!strpbrk(word, " (") && (*word != '-' || equals))
+            ruling = ruling_worse(ruling, judge_path(gate, equals ? equals + 1 : word, writes));
+    }
+    foreach (redirection, &command->redirections)
+        ruling = ruling_worse(ruling, judge_path(gate, redirection->target, redirection->writes));
+    return ruling;
+}
+
+static bool is_approved(struct gate *gate, const struct simple_command *command, size_t at)
+{
+    bool edits = str_equal(gate->settings->mode, "acceptEdits");
+
+    if (command->assignments > 0 || at >= command->words.count)
+        return false;
+    foreach (redirection, &command->redirections)
+        if (redirection->writes && !edits)
+            return false;
+    foreach (word, &command->words)
+        if (*word->value == '~' || (word_in(word->value, FIND_ACTIONS) && !is_cursor(gate)))
+            return false;
+    if (gate_strictest(gate, SUBJECT_COMMAND, command_text_from(&gate->scratch, command, at)))
+        return true;
+    return !is_cursor(gate) && (is_read_only(command, at) ||
+                                (edits && word_in(command->words.items[at].value, EDIT_COMMANDS)));
+}
+
+struct ruling judge_claude_or_cursor(struct gate *gate, const struct shell_line *line)
+{
+    struct ruling ruling = objection(gate, SUBJECT_COMMAND, line->source);
+    bool approved = !line->unparsed && !line->substitutes;
+
+    foreach (command, &line->commands) {
+        size_t at = command->assignments;
+
+        while (unwrap(gate, command, at, WRAPPERS) != at)
+            at = unwrap(gate, command, at, WRAPPERS);
+        ruling = ruling_worse(ruling, judge_text(gate, command));
+        ruling = ruling_worse(ruling, judge_paths(gate, command, at));
+        approved = approved && is_approved(gate, command, at);
+    }
+    if (!approved && !str_equal(gate->settings->mode, "bypassPermissions"))
+        ruling = ruling_worse(ruling, ruling_of(NULL, DECISION_PROMPT));
+    if (ruling.decision == DECISION_PROMPT && str_equal(gate->settings->mode, "dontAsk"))
+        return ruling_of(NULL, DECISION_DENY);
+    return ruling;
+}

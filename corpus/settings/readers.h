@@ -1,0 +1,55 @@
+/* What the readers of each tool's settings share. */
+#pragma once
+
+#include <jansson.h>
+
+#include "corpus/settings/settings.h"
+
+/*
+ * A reader of JSON removes what it understands from ROOT, so that the rest can be listed. It
+ * returns false, having changed nothing, if ROOT is not its tool's.
+ */
+bool read_claude_or_cursor(struct settings *settings, json_t *root, const char *path);
+bool read_srt(struct settings *settings, json_t *root);
+bool read_opencode(struct settings *settings, json_t *root);
+bool read_vscode(struct settings *settings, json_t *root);
+bool read_roo(struct settings *settings, json_t *root);
+bool read_gemini_settings(struct settings *settings, json_t *root);
+void read_sandbox(struct settings *settings, json_t *block, const char *place);
+
+void read_codex(struct settings *settings, const char *text);
+void read_gemini_policy(struct settings *settings, const char *text);
+
+void settings_add(struct settings *settings, struct foreign_rule rule);
+void settings_add_other(struct settings *settings, const char *text, const char *flaw);
+
+/* "PLACE: VALUE" */
+const char *describe_value(struct settings *settings, const char *place, const json_t *value);
+
+/* Removes the list at KEY and gives its strings. Anything else there is listed as malformed. */
+string_list take_strings(struct settings *settings, json_t *object, const char *key);
+
+/* Lists each member that is left in OBJECT as a rule about something else. */
+void list_leftovers(struct settings *settings, json_t *object, const char *place);
+
+string_list list_of(struct arena *arena, const char *text);
+
+/* A regular expression for TEXT itself. */
+const char *regex_quote(struct arena *arena, const char *text);
+
+/* One for all of a command. WILDCARDS is "*" or "*?". A last " *" may stand for nothing if BARE. */
+const char *regex_from_command(struct arena *arena, const char *glob, const char *wildcards,
+                               bool bare);
+
+/* One for a path from `globs`, and for all beneath it. */
+const char *regex_from_path(struct arena *arena, const char *glob);
+
+/* The globs that mean what REGEX does, if it is simple enough. */
+string_list globs_from_regex(struct arena *arena, const char *regex, bool anchored);
+
+/* Each of HEADS followed by each of TAILS; nothing if there would be too many. */
+string_list globs_product(struct arena *arena, const string_list *heads, const string_list *tails);
+
+/* Where the gate models take the cases to run. */
+#define MODEL_HOME "/home/user"
+#define MODEL_WORKSPACE MODEL_HOME "/project"

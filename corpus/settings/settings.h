@@ -1,0 +1,69 @@
+/* The permission settings of other tools, read into one form. Rules are data: none is ever run. */
+#pragma once
+
+#include "base/diag.h"
+#include "policy-lang/arena.h"
+
+enum tool {
+    TOOL_CLAUDE,
+    TOOL_CODEX,
+    TOOL_GEMINI,
+    TOOL_OPENCODE,
+    TOOL_CURSOR,
+    TOOL_VSCODE,
+    TOOL_ROO,
+    TOOL_SRT,
+    TOOL_COUNT,
+};
+
+/* From the most lenient to the strictest. */
+enum decision {
+    DECISION_ALLOW,
+    DECISION_PROMPT,
+    DECISION_DENY,
+    DECISION_COUNT
+};
+
+enum subject {
+    SUBJECT_OTHER, /* A tool of the agent's, a switch, or something malformed. */
+    SUBJECT_COMMAND,
+    SUBJECT_READ,
+    SUBJECT_EDIT,
+    SUBJECT_HOST,
+    SUBJECT_SOCKET,
+    SUBJECT_ENV,
+};
+
+extern const char *const tool_names[TOOL_COUNT];
+
+/* Separates the words in the text that a Codex rule is matched against. */
+#define WORD_SEPARATOR "\x1f"
+
+struct foreign_rule {
+    const char *text; /* As the file has it, after where it stands. */
+    enum decision decision;
+    enum subject subject;
+    const char *flaw; /* Why it does nothing in its own tool, or NULL. */
+    /*
+     * What it means, whatever its tool: commands in which `*` is any text; paths that start with
+     * "./", "~/" or "/", with gitignore's wildcards; or names. Empty if it has no such reading.
+     */
+    string_list globs;
+    const char *regex; /* What its tool's command gate searches for, or NULL if nothing. */
+    int priority;
+    bool whole_line;
+    bool allows_redirection;
+};
+
+struct settings {
+    struct arena *arena;
+    enum tool tool;
+    const char *mode; /* Claude Code's defaultMode, or "". */
+    bool has_sandbox;
+    LIST(struct foreign_rule) rules; /* In the file's order. */
+    string_list notes;
+};
+
+/* Tells the tool from the contents. -EINVAL: they are malformed; -ENOMSG: no known tool's. */
+must_check int settings_load(struct arena *arena, const char *path, struct settings *ret,
+                             struct diag *diag);
