@@ -55,7 +55,7 @@ int server_start(const struct context *context, char *const *argv, struct server
 {
     static const int standard[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
     cleanup_fd int control = -1, orders = -1;
-    int stdio[2];
+    int stdio[2] = { -1, -1 };
 
     int r = message_pair(&control, &orders);
     if (r == 0)

@@ -1,6 +1,5 @@
 subdir('base')
 subdir('policy')
 subdir('audit')
-subdir('enforce')
 subdir('git')
 subdir('system')

@@ -127,10 +127,10 @@ static bool handle_events(struct lifetime *lifetime, int timeout_ms)
     };
     struct signalfd_siginfo received;
     struct pollfd watched[] = {
-        [SIGNALS] = { lifetime->signals, POLLIN },
-        [ORDERS] = { lifetime->orders, POLLIN },
-        [NOTES] = { lifetime->notes, POLLIN },
-        [WARDEN] = { lifetime->run_is_over ? -1 : lifetime->plan->context->warden },
+        [SIGNALS] = { .fd = lifetime->signals, .events = POLLIN },
+        [ORDERS] = { .fd = lifetime->orders, .events = POLLIN },
+        [NOTES] = { .fd = lifetime->notes, .events = POLLIN },
+        [WARDEN] = { .fd = lifetime->run_is_over ? -1 : lifetime->plan->context->warden },
     };
 
     if (poll(watched, ARRAY_SIZE(watched), timeout_ms) <= 0)

@@ -94,7 +94,7 @@ static int start_agent(struct broker *broker, const struct broker_plan *plan, pi
 
 static int prepare_to_serve(struct broker *broker, const struct broker_plan *plan, pid_t agent)
 {
-    struct proc_status self;
+    struct proc_status self = { 0 };
 
     int r = part_from_agent();
     if (r == 0)

@@ -175,12 +175,12 @@ static void serve_once(struct warden *warden)
     };
     const struct warden_plan *plan = warden->plan;
     struct pollfd watched[FIXED + QUESTIONS_MAX + GUARDS_MAX] = {
-        [OVER] = { plan->over, POLLIN },
-        [RECORDER] = { plan->recorder },
-        [PROXY] = { plan->cutter },
-        [SIGNALS] = { warden->signals, POLLIN },
-        [REQUESTS] = { plan->requests, POLLIN },
-        [CONTROL] = { plan->control, POLLIN },
+        [OVER] = { .fd = plan->over, .events = POLLIN },
+        [RECORDER] = { .fd = plan->recorder },
+        [PROXY] = { .fd = plan->cutter },
+        [SIGNALS] = { .fd = warden->signals, .events = POLLIN },
+        [REQUESTS] = { .fd = plan->requests, .events = POLLIN },
+        [CONTROL] = { .fd = plan->control, .events = POLLIN },
     };
 
     guards_dismiss_orphans(&warden->guards);
