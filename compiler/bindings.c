@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "compiler/git_dir.h"
 #include "policy-lang/glob.h"
 #include "policy-lang/pattern.h"
 #include "policy-lang/suggest.h"
@@ -65,6 +66,8 @@ static void bind_builtins(struct binder *binder)
                    arena_printf(binder->arena, "%s/.git-settings/config", request->tmpdir));
     bindings->git_settings = find_use(binder, "GIT_SETTINGS") ? settings : NULL;
 
+    if (find_use(binder, "GIT_DIR") && git_dir_find(request->workspace, parent) == 0)
+        bind_value(binder, "GIT_DIR", parent);
     if (path_canonical("/proc/self/exe", parent) == 0)
         bind_value(binder, "REMIT_PROGRAM", parent);
 

@@ -150,6 +150,18 @@ def test_linked_worktrees(box, repository):
     assert len(box.unconfined("git worktree list").stdout.splitlines()) == 1
 
 
+def test_a_linked_worktree_as_the_workspace(box, repository):
+    tree, forged = box.outside / "tree", box.outside / "forged"
+    box.unconfined(f"git worktree add {tree} && mkdir {forged} && cp {tree}/.git {forged}")
+    run_undisturbed(box, "echo fixed >README && git commit -am fix", cwd=tree)
+    assert box.unconfined("git log -1 --format=%s tree").stdout == "fix\n"
+
+    for refused in f"cat {box.workspace}/README", f"touch {box.workspace}/.git/hooks/pre-commit":
+        box.run(refused, 1, cwd=tree)
+    box.run(f"cat {box.workspace}/.git/HEAD", cwd=tree)
+    box.run(f"cat {box.workspace}/.git/HEAD", 1, cwd=forged)
+
+
 def test_submodules(box):
     for name in "inner", "library", "project":
         make_repository(box, name)
