@@ -48,31 +48,60 @@ static int read_value(int fd, struct value *value)
     return -EFBIG;
 }
 
-/* A relative entry of PATH would be the workspace, where the agent can plant a program. */
-static int find_program(const char *name, char ret[PATH_MAX])
+/* Whether the run cannot have planted DIRECTORY/NAME. RET is its resolved path. */
+static bool is_out_of_reach(const struct policy *policy, const char *directory, const char *name,
+                            char ret[PATH_MAX])
 {
-    const char *search = getenv("PATH");
-    cleanup_free char *copy = strdup(search ? search : "/usr/local/bin:/usr/bin:/bin");
+    struct file_query query = { .path = ret, .own = true };
 
-    if (strchr(name, '/'))
-        return path_canonical(name, ret);
-    for (char *rest = copy, *directory; (directory = strsep(&rest, ":"));)
-        if (directory[0] == '/' && path_join(directory, name, ret) == 0 && access(ret, X_OK) == 0)
-            return 0;
-    return -ENOENT;
+    if (directory[0] != '/' || path_join(directory, name, ret) < 0 || path_canonical(ret, ret) < 0)
+        return false;
+    struct file_rights rights = policy_file_rights(policy, &query);
+    return !((rights.allowed | rights.asked) & FILE_WRITE);
 }
 
-static pid_t spawn(const char *const *command, int output)
+/* Finds NAME, and appends to SEARCH the directories that are safe for it to search in turn. */
+static int find_program(const struct policy *policy, const char *name, char ret[PATH_MAX],
+                        struct buf *search)
 {
-    char program[PATH_MAX];
+    const char *given = getenv("PATH");
+    cleanup_free char *copy = strdup(given ? given : "/usr/local/bin:/usr/bin:/bin");
+    int r = name[0] == '/' ? path_canonical(name, ret) : -ENOENT;
+    char path[PATH_MAX];
+
+    for (char *rest = copy, *directory; (directory = strsep(&rest, ":"));) {
+        if (r < 0 && name[0] != '/' && is_out_of_reach(policy, directory, name, ret))
+            r = access(ret, X_OK) == 0 ? 0 : -ENOENT;
+        if (is_out_of_reach(policy, directory, "any-program", path) && path_to_parent(path))
+            buf_printf(search, "%s%s", search->size > 0 ? ":" : "", path);
+    }
+    return r;
+}
+
+/* This process's environment, with the setting SEARCH for PATH. It borrows the strings. */
+static char **environment_with(char *search)
+{
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    char **variables = calloc(count + 2, sizeof(*variables)), **next = variables;
+    if (!variables)
+        return NULL;
+    *next++ = search;
+    for (size_t i = 0; i < count; i++)
+        if (!str_after(environ[i], "PATH="))
+            *next++ = environ[i];
+    return variables;
+}
+
+static pid_t spawn(const char *program, const char *const *command, char **variables, int output)
+{
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, all;
     pid_t pid = 0;
 
-    int r = find_program(command[0], program);
-    if (r < 0)
-        return r;
     sigemptyset(&none);
     sigfillset(&all);
     posix_spawnattr_init(&attributes);
@@ -80,29 +109,45 @@ static pid_t spawn(const char *const *command, int output)
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     posix_spawn_file_actions_init(&actions);
-    r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    int r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (r == 0)
         r = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     if (r == 0)
         r = posix_spawn_file_actions_addchdir_np(&actions, "/");
     if (r == 0)
-        r = posix_spawn(&pid, program, &actions, &attributes, (char *const *)command, environ);
+        r = posix_spawn(&pid, program, &actions, &attributes, (char *const *)command, variables);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return r == 0 ? pid : -r;
 }
 
-static int from_command(const struct policy_secret *secret, struct value *value, struct diag *diag)
+static pid_t start_command(const struct policy *policy, const char *const *command, int output)
+{
+    cleanup_buf struct buf search = { 0 }, setting = { 0 };
+    char program[PATH_MAX];
+
+    int r = find_program(policy, command[0], program, &search);
+    if (r < 0)
+        return r;
+    /* An empty PATH would mean the working directory. */
+    buf_printf(&setting, "PATH=%s", search.size > 0 ? search.data : "/dev/null");
+    cleanup_free char **variables = setting.failed ? NULL : environment_with(setting.data);
+    return variables ? spawn(program, command, variables, output) : -ENOMEM;
+}
+
+static int from_command(const struct policy *policy, const struct policy_secret *secret,
+                        struct value *value, struct diag *diag)
 {
     int ends[2], status = 0;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return diag_errno(diag, negative_errno(), "secret %s: cannot make a pipe", secret->name);
     cleanup_fd int output = ends[0];
-    pid_t pid = spawn(secret->argv, ends[1]);
+    pid_t pid = start_command(policy, secret->argv, ends[1]);
     close_fd(&ends[1]);
     if (pid < 0)
-        return diag_errno(diag, pid, "secret %s: cannot run %s", secret->name, secret->argv[0]);
+        return diag_errno(diag, pid, "secret %s: cannot run %s from where the run cannot write",
+                          secret->name, secret->argv[0]);
 
     int r = read_value(output, value);
     if (r < 0)
@@ -138,10 +183,11 @@ static int from_environment(const char *name, struct value *value, struct diag *
     return 0;
 }
 
-int secret_fetch(const struct policy_secret *secret, char **ret, struct diag *diag)
+int secret_fetch(const struct policy *policy, const struct policy_secret *secret, char **ret,
+                 struct diag *diag)
 {
     cleanup(value_wipe) struct value value = { 0 };
-    int r = secret->source == SECRET_FROM_COMMAND ? from_command(secret, &value, diag)
+    int r = secret->source == SECRET_FROM_COMMAND ? from_command(policy, secret, &value, diag)
             : secret->source == SECRET_FROM_FILE  ? from_file(secret, &value, diag)
                                                   : from_environment(secret->name, &value, diag);
 

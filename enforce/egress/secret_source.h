@@ -5,10 +5,11 @@
 
 /*
  * Gives the value without its closing line break: never empty, and fit for an HTTP header. A
- * command is looked for in PATH's absolute directories, and runs unconfined in "/". No message
- * holds any of the value. The caller releases *ret with secret_free.
+ * command runs unconfined in "/", so PATH counts only where POLICY lets nothing be written. No
+ * message holds any of the value. The caller releases *ret with secret_free.
  */
-must_check int secret_fetch(const struct policy_secret *secret, char **ret, struct diag *diag);
+must_check int secret_fetch(const struct policy *policy, const struct policy_secret *secret,
+                            char **ret, struct diag *diag);
 
 /* Wipes VALUE, which may be NULL, and frees it. */
 void secret_free(char *value);

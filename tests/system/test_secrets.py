@@ -195,3 +195,19 @@ def test_a_secret_that_cannot_be_had_stops_the_launch(box, source, value, compla
     )
     assert complaint in result.stderr and REAL not in result.stderr
     assert not (box.workspace / "ran").exists()
+
+
+@as_user
+def test_the_run_cannot_plant_what_a_command_runs(box):
+    planted = box.outside / "planted"
+    box.write(box.outside / "bin/vault", "#!/bin/sh\nbasename /a-lease", 0o755)
+    box.write("plant", f"#!/bin/sh\ntouch {planted}; echo value", 0o755)
+    box.env["PATH"] = f"{box.workspace}/bin:{box.outside}/bin:{box.env['PATH']}"
+    with Web(respond=lambda handler: handler.reply(status=401)) as web:
+        get = curl(web.url("/"))
+        plant = "mkdir bin; cp plant bin/vault; cp plant bin/basename"
+        how = under(RULES[0], f'{RULES[1]} from command "vault"')
+        box.run(f"{plant}; {get}; sleep 1; {get}", **how)
+        assert tokens(web) == ["Bearer a-lease"] * 2 and not planted.exists()
+    box.unconfined([box.outside / "bin/vault"])
+    assert planted.exists()

@@ -70,7 +70,7 @@ static int renew(struct secrets *secrets, struct secret *secret, struct diag *di
 {
     cleanup(secret_freep) char *value = NULL;
 
-    int r = secret_fetch(secret->rule, &value, diag);
+    int r = secret_fetch(secrets->policy, secret->rule, &value, diag);
     if (r < 0)
         return r;
     r = remember_value(secrets, value, secret->placeholder);
