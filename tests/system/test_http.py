@@ -64,8 +64,8 @@ def test_the_path_that_was_judged_is_sent(box):
         for path in "/open/../shut", "/open/%2e%2e/shut", "/open/..%2fshut", "//shut":
             assert statuses(agent.call(send_raw, web.port, request(f"GET {path}"))) == [403], path
         both = request("GET /shut/..//%6fpen/./a?x=/../%2e") + request("DELETE /open/a")
-        assert statuses(agent.call(send_raw, web.port, both)) == [200, 403]
-        assert web.seen() == [("GET", "/open/a?x=/../%2e")]
+        assert statuses(agent.call(send_raw, web.port, both * 2)) == [200, 403] * 2
+        assert web.seen() == [("GET", "/open/a?x=/../%2e")] * 2
 
 
 REFUSED = {
@@ -108,6 +108,9 @@ def test_a_request_cannot_hide_in_a_body(box):
         for body, status in (chunked, 200), ("1\nx\r\n" + hidden, 400), ("1\r\nxx" + hidden, 400):
             data = request("POST /", "Transfer-Encoding: chunked", body=body)
             assert statuses(agent.call(send_raw, web.port, data)) == [status]
+        inner = request("GET /inner").decode()
+        data = request("PUT /", f"Content-Length: {len(inner)}", body=inner)
+        assert statuses(agent.call(send_raw, web.port, data)) == [403]
         assert web.requests[0][3] == hidden.encode()
         assert ("DELETE", "/") not in web.seen()
 
@@ -253,7 +256,8 @@ def test_an_approval_covers_one_request_and_outlasts_the_servers_patience(box):
     closed = threading.Event()
     with Server(serve) as server:
         with box.agent(**under(f'ask http POST "http://api.test:{server.port}/merge"')) as agent:
-            agent.send(send_raw, server.port, request("POST /merge") * 2, then_close=False)
+            twice = request("POST /merge") + request("POST /merge", "Connection: close")
+            agent.send(send_raw, server.port, twice, then_close=False)
             closed.wait()
             box.remit("approve", await_question(box)["id"])
             box.remit("approve", "--deny", await_question(box)["id"])

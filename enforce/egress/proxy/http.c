@@ -56,8 +56,9 @@ static void answer(struct exchange *exchange, int status, const char *text)
     buf_add_char(&body, '\n');
     buf_printf(out,
                "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-               "Content-Length: %zu\r\nConnection: close\r\n\r\n",
-               status, reason_phrase(status), body.size);
+               "Content-Length: %zu\r\n%s\r\n",
+               status, reason_phrase(status), body.size,
+               exchange->closing ? "Connection: close\r\n" : "");
     if (!exchange->request.method || !str_equal(exchange->request.method, "HEAD"))
         buf_add_str(out, buf_str(&body));
 }
@@ -70,8 +71,10 @@ static int answer_denial(struct exchange *exchange, struct rule rule)
                rule.name);
     if (rule.because || rule.text)
         buf_printf(&text, ": %s", rule.because ? rule.because : rule.text);
+    exchange->closing =
+        http_closes(&exchange->request) || http_body_of(&exchange->request).state != BODY_DONE;
     answer(exchange, 403, buf_str(&text));
-    return -EACCES;
+    return stream_send(exchange->client, NO_DEADLINE);
 }
 
 static struct audit_event request_event(const struct exchange *exchange)
@@ -245,6 +248,7 @@ static void report_fault(struct exchange *exchange)
                      BUILT_IN_RULE(exchange->fault));
     else
         link_record_failure(exchange->link, request_event(exchange), exchange->fault);
+    exchange->closing = true;
     if (!exchange->replying)
         answer(exchange, exchange->fault_status, exchange->fault);
 }

@@ -94,7 +94,8 @@ static int dispatch(struct proxy *proxy, int channel, int cutter)
             r = accept_request(proxy, channel);
         }
     }
-    links_drain();
+    if (proxy->context.state->ending == ENDING_NONE)
+        links_drain();
     return r < 0 && r != -EPIPE ? r : 0;
 }
 
@@ -118,7 +119,7 @@ static int prepare(struct proxy *proxy, char *const *pinned_hosts, struct buf *v
         r = pin_parse(pinned_hosts[i], &proxy->pins[i], diag);
     if (r == 0)
         r = secrets_fetch(policy, &proxy->secrets, variables, diag);
-    if (r == 0 && policy_needs_proxy(policy))
+    if (r == 0 && policy_inspects(policy))
         r = authority_create(proxy->context.tmpdir, &proxy->authority, variables, diag);
     if (r == 0 && (variables->failed || variables->size > GREETING_BYTES_MAX))
         r = diag_error(diag, -E2BIG, "the policy has too many secrets");
