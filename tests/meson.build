@@ -1,5 +1,7 @@
 subdir('base')
 subdir('policy')
 subdir('audit')
+subdir('egress')
+subdir('fuzz')
 subdir('git')
 subdir('system')

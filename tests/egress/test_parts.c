@@ -1,0 +1,178 @@
+/* The proxy's parts that need no socket. tests/system has the rest. */
+#include <sodium.h>
+
+#include "base/array.h"
+#include "enforce/egress/proxy/authority.h"
+#include "enforce/egress/proxy/big_endian.h"
+#include "enforce/egress/proxy/hello.h"
+#include "enforce/egress/proxy/scrub.h"
+#include "enforce/egress/proxy/standin.h"
+#include "enforce/egress/proxy/upstream.h"
+#include "tests/base/unit.h"
+
+#define HOST "api.test"
+
+/* Appends the hello that OpenSSL sends for NAME, in records of at most FRAGMENT bytes. */
+static void add_hello(const char *name, size_t fragment, struct buf *out)
+{
+    const size_t header = 5;
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL *tls = SSL_new(context);
+    char *bytes = NULL;
+
+    SSL_set_bio(tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    if (name)
+        assert_true(SSL_set_tlsext_host_name(tls, name));
+    assert_int_equal(SSL_get_error(tls, SSL_connect(tls)), SSL_ERROR_WANT_READ);
+    size_t size = (size_t)BIO_get_mem_data(SSL_get_wbio(tls), &bytes);
+    for (size_t at = header, step; at < size; at += step) {
+        step = size - at < fragment ? size - at : fragment;
+        buf_add(out, bytes, 3);
+        buf_add_big_endian(out, step, 2);
+        buf_add(out, bytes + at, step);
+    }
+    SSL_free(tls);
+    SSL_CTX_free(context);
+}
+
+static int watch(const struct buf *sent, size_t step)
+{
+    cleanup(hello_watch_free) struct hello_watch watch = { .host = HOST };
+    int r = 0;
+
+    for (size_t at = 0; r == 0 && at < sent->size; at += step)
+        r = hello_watch_feed(&watch, sent->data + at,
+                             sent->size - at < step ? sent->size - at : step);
+    return r;
+}
+
+static void a_hello_is_judged_however_it_is_divided(void **state)
+{
+    static const size_t sizes[] = { 1, 3, 64, 4096 };
+    static const struct {
+        const char *name;
+        int verdict;
+    } cases[] = {
+        { HOST, 0 },
+        { "API.test.", 0 },
+        { NULL, 0 },
+        { "api.tes", -EACCES },
+        { HOST ".x", -EACCES },
+        { "other.test", -EACCES },
+    };
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        for (size_t fragment = 0; fragment < ARRAY_SIZE(sizes); fragment++) {
+            cleanup_buf struct buf sent = { 0 };
+
+            add_hello(cases[i].name, sizes[fragment], &sent);
+            for (size_t step = 0; step < ARRAY_SIZE(sizes); step++)
+                assert_int_equal(watch(&sent, sizes[step]), cases[i].verdict);
+        }
+    }
+}
+
+static void a_later_hello_is_judged_too(void **state)
+{
+    cleanup_buf struct buf retried = { 0 }, hidden = { 0 };
+
+    (void)state;
+    add_hello(HOST, 4096, &retried);
+    add_hello("other.test", 4096, &retried);
+    assert_int_equal(watch(&retried, 100), -EACCES);
+
+    /* The start of a long hello that never ends. */
+    buf_add(&hidden, "\x16\x03\x01\x40\x00\x01\x00\x3f\x00", 9);
+    add_hello("other.test", 4096, &hidden);
+    assert_int_equal(watch(&hidden, 100), -EACCES);
+}
+
+static void random_bytes_are_no_hello(void **state)
+{
+    static const unsigned char seed[randombytes_SEEDBYTES];
+    cleanup_buf struct buf noise = { .size = 32 << 20 };
+
+    (void)state;
+    noise.data = malloc(noise.size);
+    assert_non_null(noise.data);
+    randombytes_buf_deterministic(noise.data, noise.size, seed);
+    assert_int_equal(watch(&noise, 1400), 0);
+}
+
+static void only_the_start_of_a_secret_is_held_back(void **state)
+{
+    static struct spellings spellings;
+    struct scrubber scrubber = { .spellings = &spellings };
+    cleanup_buf struct buf out = { 0 };
+
+    (void)state;
+    assert_int_equal(spellings_add(&spellings, "token", "X"), 0);
+    scrub(&scrubber, "a tok", 5, false, &out);
+    assert_string_equal(buf_str(&out), "a ");
+    scrub(&scrubber, "en, a toke\n", 11, false, &out);
+    assert_string_equal(buf_str(&out), "a X, a toke\n");
+    scrub(&scrubber, "to", 2, true, &out);
+    assert_string_equal(buf_str(&out), "a X, a toke\nto");
+    spellings_free(&spellings);
+}
+
+static void no_proxy_names_hosts_domains_and_networks(void **state)
+{
+    static const struct {
+        const char *target;
+        bool direct;
+    } cases[] = {
+        { "a.test:443", true },      { "x.a.test:443", true },     { "xa.test:443", false },
+        { "x.b.test:443", true },    { "c.test:8443", true },      { "c.test:443", false },
+        { "192.0.2.127:443", true }, { "192.0.2.128:443", false }, { "[2001:db8::1]:443", true },
+        { "127.0.0.1:443", true },   { "d.test:80", true },        { "d.test:22", false },
+    };
+    const struct upstreams upstreams = {
+        .secure.target.port = 3128,
+        .exceptions = "a.test, .b.test,c.test:8443,,192.0.2.0/25,2001:db8::1",
+    };
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct net_target target;
+
+        assert_int_equal(net_target_parse(cases[i].target, 0, &target), 0);
+        if (cases[i].direct != !upstream_for(&upstreams, &target))
+            fail_msg("%s", cases[i].target);
+    }
+}
+
+static void stand_ins_run_out_without_being_reused(void **state)
+{
+    struct in_addr first, address;
+    char name[32];
+
+    (void)state;
+    assert_int_equal(standin_for(HOST, &first), 0);
+    for (int i = 1; i < STANDINS_MAX; i++) {
+        snprintf(name, sizeof(name), "n%d.test", i);
+        assert_int_equal(standin_for(name, &address), 0);
+    }
+    assert_int_equal(ntohl(address.s_addr) >> 17, ntohl(first.s_addr) >> 17);
+    assert_int_equal(standin_for("late.test", &address), -ENOSPC);
+    assert_int_equal(standin_for(HOST, &address), 0);
+
+    struct net_target target = { .type = NET_ADDRESS, .address = net_address_from_ipv4(address) };
+    standin_restore(&target);
+    assert_string_equal(target.name, HOST);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_hello_is_judged_however_it_is_divided),
+        cmocka_unit_test(a_later_hello_is_judged_too),
+        cmocka_unit_test(random_bytes_are_no_hello),
+        cmocka_unit_test(only_the_start_of_a_secret_is_held_back),
+        cmocka_unit_test(no_proxy_names_hosts_domains_and_networks),
+        cmocka_unit_test(stand_ins_run_out_without_being_reused),
+    };
+
+    return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
+}
