@@ -8,13 +8,14 @@ import shutil
 import socket
 import ssl
 import struct
+import subprocess
 import threading
 from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM
 
 import pytest
 
 import calls
-from harness import PYTHON
+from harness import CHECKOUT, PYTHON
 from network_fixtures import as_user, await_question, network_records, trusted_certificate, under
 from servers import Server, Web, datagram_socket, echo, read_all, read_head, server_context
 
@@ -207,7 +208,7 @@ def test_500_connections_at_once(box):
 
 @as_user
 def test_flipping_the_address_wins_nothing(box):
-    """The allowed port is closed, so that each try is short; its refusal shows that it was tried."""
+    """The allowed port is closed, to keep each try short; its refusal shows that it was tried."""
     racer, tries = box.probe("connect-racer"), str(box.scaled(100_000))
     with socket.socket() as allowed, Server(lambda _: None) as denied:
         allowed.bind(("127.0.0.1", 0))
@@ -535,3 +536,10 @@ def test_the_hosts_proxy_is_used_and_hidden(box):
     assert "Proxy-Authorization: Basic bWU6cEBzcw==\r\n" in heads[0]
     result = box.run("true", status=125, **under(rules[0], https_proxy="socks5://me:hidden@x.test"))
     assert "https_proxy" in result.stderr and "hidden" not in result.stderr
+
+
+def test_the_download_benchmark_runs(settings):
+    script = CHECKOUT / "bench/download.py"
+    options = ["--remit", settings.remit, "--rounds", "1", "--megabytes", "5"]
+    table = subprocess.check_output([PYTHON, "-B", script, *options], text=True)
+    assert table.count("×") == 4
