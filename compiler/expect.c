@@ -72,14 +72,11 @@ static bool has_allow_rules(const struct trial *trial)
     return false;
 }
 
-/* 0 after an error. */
+/* 0 if there is no such label. */
 static uint32_t label_of(const struct trial *trial, const struct token *name)
 {
     int bit = policy_label_find(trial->policy, name->text);
 
-    if (bit < 0)
-        report_error(&trial->program->report, name->span, "no `label` statement declares `%s`",
-                     name->text);
     return bit < 0 ? 0 : 1U << bit;
 }
 
@@ -116,7 +113,7 @@ static const char *compare(const struct trial *trial, const char *what, enum ver
 
 static const char *compare_labels(const struct trial *trial, const char *what, uint32_t labels)
 {
-    if (!(label_of(trial, trial->statement->name) & ~labels))
+    if (label_of(trial, trial->statement->name) & labels)
         return NULL;
     return arena_printf(arena_of(trial), "%s does not set that label", what);
 }
@@ -232,6 +229,10 @@ static const char *try_target(const struct trial *trial)
 {
     struct rule rule;
 
+    foreach (label, &trial->statement->when)
+        if (!label_of(trial, *label))
+            return arena_printf(arena_of(trial), "no `label` statement declares `%s`",
+                                (*label)->text);
     if (trial->statement->subject == SUBJECT_FILE)
         return try_file(trial);
     if (trial->statement->subject > SUBJECT_SYSCALL)

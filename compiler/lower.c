@@ -148,12 +148,14 @@ static uint32_t label_bit(struct lowering *lowering, const struct token *name, b
     return bit;
 }
 
-/* A secret or a server has one declaration, though a file may be used twice. */
+/* A secret or a server has one declaration, though a file may be used twice. A second
+ * `run` in one block has the very same name, and the parser has reported it. */
 static void check_unique(struct lowering *lowering, const struct table_rule *rule,
                          const struct token *name)
 {
     foreach (other, &lowering->tables.rules)
-        if (other->effect == rule->effect && str_equal(other->name, rule->name))
+        if (other->effect == rule->effect && other->name != rule->name &&
+            str_equal(other->name, rule->name))
             report_error(lowering->report, name->span, "%s is already declared, at %s", rule->name,
                          other->about.name);
 }

@@ -4,16 +4,25 @@
 #include <string.h>
 
 #include "compiler/bundle.h"
+#include "compiler/lint.h"
+#include "compiler/question.h"
 
 #define HEADER_SIZE 20
 
-static const char sample[] = "allow read write exec \"$WORKSPACE/**\" \"$PARENTS/x\"\n"
-                             "deny read file \"**/*k[a-cé]?\" except \"~/$N/k\" because \"Why.\"\n"
-                             "deny exec \"/g\" args ~ \"a+\"\n"
-                             "vet \"**/c/**/d\" as git-link\n"
-                             "allow env \"A*\" except \"AB\"\n"
-                             "set env \"S\" \"$TMPDIR/s\"\n"
-                             "deny syscall \"ptrace\"\n";
+static const char sample[] =
+    "allow read write exec \"$WORKSPACE/**\" \"$PARENTS/x\"\n"
+    "deny read file \"**/*k[a-cé]?\" except \"~/$N/k\" because \"Why.\"\n"
+    "deny exec \"/g\" args ~ \"a+\"\n"
+    "vet \"**/c/**/d\" as git-link\n"
+    "allow env \"A*\" except \"AB\"\n"
+    "set env \"S\" \"$TMPDIR/s\"\n"
+    "deny syscall \"ptrace\"\n"
+    "label l on connect \"10.0.0.0/8:1-2\" \"unix:/s*\"\n"
+    "ask http GET \"https://*.t/a%2f/**\" except \"https://$N.t\" when l\n"
+    "limit time 1s limit requests 1 to \"n.t\"\n"
+    "server s { url \"http://t\" allow resource \"r://*\"\n"
+    "ask call \"*\" where \"a\" ~ \"b\" and \"c\" < 1 unchanged \"p\"(\"a\") at \"\" }\n"
+    "secret K for \"t\" from file \"/k\"\n";
 
 static struct buf compile_sample(const struct signing_key *key)
 {
@@ -34,6 +43,37 @@ static struct buf compile_signed(void)
     return compile_sample(&key);
 }
 
+static void ask_network_and_servers(const struct policy *policy)
+{
+    static const struct question questions[] = {
+        { .subject = SUBJECT_CONNECT, .target = "10.0.0.1:1" },
+        { .subject = SUBJECT_CONNECT, .target = "unix:/s" },
+        { .subject = SUBJECT_LISTEN, .target = "0.0.0.0:1" },
+        { .subject = SUBJECT_HTTP, .target = "https://a.t/a%2f", .method = "GET", .labels = 1 },
+        { .subject = SUBJECT_CALL, .target = "t" },
+        { .subject = SUBJECT_RESOURCE, .target = "r://a" },
+    };
+    cleanup_arena struct arena arena = { 0 };
+    cleanup_diag struct diag diag = { 0 };
+    struct value_view text = { VALUE_STRING, .string = "b", .size = 1 };
+    size_t count;
+    const struct policy_server *server = policy_servers(policy, &count);
+
+    for (size_t i = 0; i < ARRAY_SIZE(questions); i++) {
+        struct question question = questions[i];
+        struct answer answer;
+
+        question.server = server;
+        if (subject_is_served(question.subject) && count == 0)
+            continue;
+        assert_true(question_add_argument(&question, "a", text, &arena));
+        assert_null(question_answer(&question, policy, &arena, &answer));
+        assert_non_null(answer.rule.name);
+    }
+    policy_decide_lookup(policy, "n.t", 1, NULL);
+    policy_lint(policy, &diag);
+}
+
 static void ask_everything(const struct policy *policy)
 {
     static const char *const names[] = { "/",        "/g",           "home/x",
@@ -50,6 +90,7 @@ static void ask_everything(const struct policy *policy)
         assert_non_null(rule.name);
         policy_tree_moves_freely(policy, query.path, "/elsewhere");
     }
+    ask_network_and_servers(policy);
     policy_syscall_stance(policy, "ptrace", &rule);
     policy_write_gitignore(policy, &ignore);
     assert_int_equal(policy_environment(policy, (char *[]){ "AB=1", "AC=2", NULL }, &environment),
@@ -161,17 +202,27 @@ static void test_text_and_bundle_have_one_digest(void **state)
     cleanup_buf struct buf bytes = compile_sample(NULL);
     struct policy_request request = scratch_request();
     cleanup_policy struct policy *policy = NULL;
+    cleanup_policy struct policy *compiled = NULL;
+    cleanup_policy struct policy *both = NULL;
     cleanup_diag struct diag diag = { 0 };
 
     (void)state;
     write_bytes("bundle", bytes.data, bytes.size);
-    request.files = STRINGS("sample.pol", "bundle");
-    request.file_count = 2;
+    request.files = STRINGS("sample.pol");
+    request.file_count = 1;
     request.settings = STRINGS("N=n");
     request.setting_count = 1;
     assert_int_equal(policy_load(&request, &policy, &diag), 0);
-    assert_int_equal(strlen(policy_digest(policy)), 129);
-    assert_memory_equal(policy_digest(policy), policy_digest(policy) + 65, 64);
+    request.files = STRINGS("bundle");
+    assert_int_equal(policy_load(&request, &compiled, &diag), 0);
+    assert_string_equal(policy_digest(policy), policy_digest(compiled));
+
+    write_text("later.pol", "limit time 1s");
+    request.files = STRINGS("bundle", "later.pol");
+    request.file_count = 2;
+    assert_int_equal(policy_load(&request, &both, &diag), 0);
+    assert_int_equal(strlen(policy_digest(both)), 129);
+    assert_memory_equal(policy_digest(both), policy_digest(policy), 64);
 }
 
 /* The same for a policy's text: no slip may crash the parser, or fail without a message. */

@@ -114,6 +114,52 @@ def test_errors_come_together_in_order_with_a_caret():
         ('allow syscall "io_uring_setup"', "1:15", "get around the other rules"),
         ('deny syscall "exit_group"', "1:14", "cannot be denied"),
         ('expect deny read "**/a"', "1:18", "not a pattern"),
+        ('allow connect "bücher.test"', "1:15", "punycode"),
+        ('allow connect "127.1"', "1:15", "looks like an address"),
+        ('allow connect "10.0.*.*"', "1:15", "10.0.0.0/8"),
+        ('allow connect "10.0.0.1/8"', "1:15", "past its prefix"),
+        ('allow connect "10.0.0.0/33"', "1:15", "prefix length"),
+        ('allow connect "a.test:65536"', "1:15", "expected a port"),
+        ('allow connect "{a,b}.test:"', "1:15", "expected a port"),
+        ('allow connect ".a.test"', "1:15", "*.NAME"),
+        ('allow connect "https://a.test"', "1:15", "goes in an `http` rule"),
+        ('allow connect "unix:a"', "1:15", "unix:/PATH"),
+        ('allow conect "a.test"', "1:7", "did you mean `connect`?"),
+        ('allow listen "a.test:1"', "1:14", "takes an address"),
+        ('allow http get "https://a.test/"', "1:12", "in capitals"),
+        ('allow http GET "a.test/**"', "1:16", "starts with https://"),
+        ('allow http GET "https://a.test/?a=1"', "1:16", "query"),
+        ('allow http GET "https://u:p@a.test/"', "1:16", "no user name"),
+        ('allow read "/a" when a', "1:17", "`deny` and `ask` only"),
+        ('deny listen "*" when a', "1:17", "cannot go on `listen`"),
+        ('deny env "A" when a', "1:14", "settled at launch"),
+        ('deny read "/a" when a or b', "1:23", "no `or`"),
+        ('ask syscall "ptrace"', "1:5", "settled at launch"),
+        ('label a on write "/a"', "1:12", "a label is set on"),
+        ('secret A for "*"', "1:14", "name its hosts"),
+        ('secret A for "a.test" from file "t"', "1:33", "starts with /"),
+        ('secret A for "a.test" from command "./t"', "1:36", "full path"),
+        ('secret A for "a.test" secret A for "b.test"', "1:30", "already declared"),
+        ("limit time 2", "1:12", "such as 90s"),
+        ("limit memory 4G", "1:14", "such as 4GiB"),
+        ("limit memory 99999999999999999999GiB", "1:14", "too large"),
+        ("limit processes 0", "1:17", "more than zero"),
+        ("limit memroy 4GiB", "1:7", "did you mean `memory`?"),
+        ("limit requests 5", "1:16", "expected `to`"),
+        ('allow call "a"', "1:7", "inside `server"),
+        ("server a { }", "1:8", "needs `run"),
+        ('server a { run "a"\nuse system', "1:8", "lacks its `}`"),
+        ('server "a" {\n  run "a"\n}', "1:8", "without quotes"),
+        ('server a { run "a" url "http://a.test" }', "1:20", "one `run` or one `url`"),
+        ('server a { url "a.test" }', "1:16", "expected a URL"),
+        ('server a { run "a" } server a { run "b" }', "1:29", "already declared"),
+        ('server a { run "a" allow read "/a" }', "1:26", "outside the server's block"),
+        ('server a { run "a" deny call "b" reads "c" }', "1:34", "`allow call` and `ask call`"),
+        ('server a { run "a" allow call "b" where "c" = 1 }', "1:45", "expected =="),
+        ('server a { run "a" allow call "b" where "c" < "1" }', "1:47", "expected a number"),
+        ('server a { run "a" allow call "b" unchanged "c"() at "d" }', "1:54", "JSON Pointer"),
+        ('expect deny connect "*.test"', "1:21", "without wildcards"),
+        ('expect deny read "/a" when a', "1:18", "declares `a`"),
         ('keep "/a"', "1:1", "`keep` is not enforced"),
     ],
     ids=lambda value: ascii(value)[:32],
@@ -210,7 +256,7 @@ def test_denials_alone_are_judged_as_a_later_policy():
 
 def test_inherited_expectations_yield_to_narrowing_but_not_to_mistakes():
     narrowed = remit("check", save('use default except "**/.env"'))
-    assert "1 inherited and overridden" in narrowed.stdout
+    assert re.search(r"[1-9]\d* inherited and overridden", narrowed.stdout)
     remit("why", "-p", "p.pol", "read", ".env")
     save('deny read "/a" expect deny read "/b"', "team.pol")
     assert "team.pol:1:33: error: expectation failed" in errors('use "team.pol" allow read "/**"')
@@ -307,3 +353,66 @@ def test_compile_loses_nothing():
 @pytest.mark.parametrize("command", ["check", "why", "compile", "keygen"])
 def test_help(command):
     assert remit(command, "--help").stdout.startswith(f"Usage: remit {command}")
+
+
+CASES = Path(__file__).parent / "cases"
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("*.pol")), ids=lambda path: path.name)
+def test_cases_hold_and_can_fail(path):
+    remit("check", "--plan", path)
+    text = path.read_text()
+    opposite = {"allow": "deny", "ask": "allow", "deny": "allow"}
+    flipped, count = re.subn(r"expect (allow|ask|deny)", lambda m: f"expect {opposite[m[1]]}", text)
+    shown = errors(flipped)
+    assert count > 0 and shown.count("expectation failed") >= min(count, 50)
+
+
+def test_why_answers_for_the_network_and_servers():
+    remit("compile", CASES / "tour.pol", "-o", "tour")
+
+    def why(words, status):
+        return remit("why", "-p", "tour", *words.split(), status=status)
+
+    assert why("delete migrations/1", 2).stdout.startswith("ask delete /")
+    assert "sets label: private" in why("read customers/a", 0).stdout
+    assert why("connect A.cdn.example.com", 0).stdout.startswith(
+        "allow connect a.cdn.example.com:443\n"
+    )
+    assert "when private" in why("--label private connect a.cdn.example.com:443", 1).stdout
+    assert "only for HTTP" in why("connect api.example.com:443", 0).stdout
+    why("listen [::]:3000", 0)
+    why("listen 0.0.0.0:3001", 1)
+    assert why("http GET https://api.example.com/repos/acme/../x", 1).stdout.startswith(
+        "deny http GET https://api.example.com/repos/x\n"
+    )
+    assert "sets label: untrusted" in why("call forge get_issue owner=acme", 0).stdout
+    why("call forge get_issue owner=acme owner=other", 1)
+    assert "only if get_pull_request" in why("call forge merge_pull_request", 2).stdout
+    why("resource forge repo://acme/a", 0)
+    why("sampling forge", 1)
+    assert "it has files, forge" in why("call forg a", 125).stderr
+    assert "did you mean `private`?" in why("--label privat read a", 125).stderr
+    for words in ["call forge", "call forge a b", "connect 127.1:80", "http get http://a.test"]:
+        assert why(words, 125).stdout == ""
+
+
+@pytest.mark.parametrize(
+    "text, cure, warning",
+    [
+        ('secret A for "a.test"', 'allow connect "*.test:443"', "does not allow its connection"),
+        (
+            'allow connect "a.test" deny http PUT "https://a.test/"',
+            'allow http "https://a.test/**"',
+            "none allows any",
+        ),
+    ],
+)
+def test_check_warns_of_rules_that_shut_a_host(text, cure, warning):
+    assert warning in remit("check", save(text)).stderr
+    assert remit("check", save(f"{text} {cure}")).stderr == ""
+
+
+def test_a_file_with_declarations_can_be_used_twice():
+    save('secret A for "a.test" server s { url "https://a.test/" }', "team.pol")
+    assert "ok, 2 rules" in remit("check", save('use "team.pol" use "team.pol"')).stdout

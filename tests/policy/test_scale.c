@@ -57,7 +57,7 @@ static const char *example(size_t index, const char *word)
     const struct shape *shape = &shapes[index % ARRAY_SIZE(shapes)];
     char name[128];
 
-    snprintf(name, sizeof(name), "%s%s%s", shape->example[0], word, shape->example[1]);
+    snprintf(name, sizeof(name), "%s%.32s%s", shape->example[0], word, shape->example[1]);
     return at(name);
 }
 
