@@ -27,6 +27,8 @@ endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
 root_include = include_directories('.')
+jansson = dependency('jansson', version: '>= 2.13')
+libcurl = dependency('libcurl', version: '>= 7.68')
 libseccomp = dependency('libseccomp', version: '>= 2.5')
 pcre2 = dependency('libpcre2-8')
 sodium = dependency('libsodium')
@@ -46,6 +48,7 @@ subdir('compiler')
 subdir('audit')
 subdir('enforce')
 subdir('corpus')
+subdir('mcp-guard')
 subdir('cli')
 
 cmocka = dependency('cmocka', required: get_option('tests'))

@@ -13,3 +13,4 @@ remit = executable(
   install: true,
 )
 subdir('helpers/corpus')
+subdir('helpers/mcp')

@@ -1,0 +1,157 @@
+#include "mcp-guard/freshness.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "mcp-guard/file_state.h"
+#include "mcp-guard/paths.h"
+
+int freshness_refuse(struct request *request, const char *path)
+{
+    return request_refuse(request, built_in_rule,
+                          "%s has changed since you last read or wrote it, so it was not written. "
+                          "Read it again, then repeat your change.",
+                          path);
+}
+
+static bool is_stale(const struct session *session, const struct request *request,
+                     const struct path_use *use)
+{
+    uint64_t name_since, state_since;
+    const char *target = json_string_value(memory_recall(&session->names, use->named, &name_since));
+    const json_t *seen = memory_recall(&session->files, use->resolved, &state_since);
+
+    /* A read that was answered after this call was sent cannot have informed it. */
+    if (name_since > request->arrival || state_since > request->arrival)
+        return true;
+    if (target && !str_equal(target, use->resolved))
+        return true;
+    if (seen)
+        return !file_state_same(seen, use->state);
+    return session->files.forgetful && file_state_exists(use->state);
+}
+
+int freshness_check(struct session *session, struct request *request)
+{
+    for (size_t i = 0; i < request->path_count; i++) {
+        struct path_use *use = &request->paths[i];
+        cleanup_json json_t *name = strict_string(use->resolved);
+        int r;
+
+        json_decref(take_ptr(&use->state));
+        r = paths_take_state(session, use->resolved, &use->state);
+        if (r < 0)
+            return request_refuse(request, built_in_rule, "%s cannot be examined: %s.", use->named,
+                                  strerror(-r));
+        if (json_object_set_new(request->state, strict_text(name),
+                                json_string(file_state_text(use->state))) < 0)
+            return -ENOMEM;
+        if (use->writes && is_stale(session, request, use))
+            return freshness_refuse(request, use->named);
+    }
+    return 0;
+}
+
+static bool is_expected(const struct request *request, const char *path)
+{
+    for (size_t i = 0; i < request->path_count; i++)
+        if (request->paths[i].expected && str_equal(request->paths[i].resolved, path))
+            return true;
+    return false;
+}
+
+int freshness_expect(struct session *session, struct request *request)
+{
+    const struct server *server = session->upstream->confined;
+
+    for (size_t i = 0; server && i < request->path_count; i++) {
+        struct path_use *use = &request->paths[i];
+        uint8_t digest[32];
+        bool hashed = file_state_digest(use->state, digest);
+        int r;
+
+        if (!use->writes || (!hashed && file_state_exists(use->state)) ||
+            is_expected(request, use->resolved))
+            continue;
+        r = server_expect(server, use->resolved, hashed ? digest : NULL);
+        if (r < 0)
+            return r;
+        use->expected = true;
+    }
+    return 0;
+}
+
+const char *freshness_release(struct session *session, struct request *request)
+{
+    const char *stale = NULL;
+
+    for (size_t i = 0; i < request->path_count; i++) {
+        struct path_use *use = &request->paths[i];
+
+        if (use->expected && server_forget(session->upstream->confined, use->resolved) > 0)
+            stale = use->named;
+        use->expected = false;
+    }
+    return stale;
+}
+
+/* NEWS is false for what the client did itself: calls that it has sent already allow for that. */
+static void remember(struct session *session, const char *named, const char *resolved,
+                     json_t *state, bool news)
+{
+    cleanup_json json_t *target = json_string_nocheck(resolved);
+    uint64_t since;
+    const json_t *before = memory_recall(&session->names, named, &since);
+
+    memory_store(&session->names, named, target,
+                 news && before && !json_equal(before, target) ? ++session->clock : since);
+    before = memory_recall(&session->files, resolved, &since);
+    memory_store(&session->files, resolved, state,
+                 news && before && !file_state_same(before, state) ? ++session->clock : since);
+}
+
+void freshness_note_writes(struct session *session, struct request *request)
+{
+    for (size_t i = 0; i < request->path_count; i++) {
+        struct path_use *use = &request->paths[i];
+        cleanup_json json_t *state = NULL;
+        char resolved[PATH_MAX];
+
+        if (!use->writes)
+            continue;
+        if (path_canonical(use->named, resolved) == 0 &&
+            paths_take_state(session, resolved, &state) == 0)
+            remember(session, use->named, resolved, state, false);
+    }
+}
+
+/* The state from before the call: the server read that or something newer, never older. */
+static json_t *state_shown(const struct path_use *use)
+{
+    cleanup_json json_t *now = NULL;
+
+    if (file_state_take(use->resolved, -1, &now) == 0 && file_state_same(now, use->state))
+        return json_incref(use->state);
+    return file_state_unknown();
+}
+
+static bool also_writes(const struct request *request, const struct path_use *use)
+{
+    for (size_t i = 0; i < request->path_count; i++)
+        if (request->paths[i].writes && str_equal(request->paths[i].resolved, use->resolved))
+            return true;
+    return false;
+}
+
+void freshness_note_reads(struct session *session, struct request *request, bool succeeded)
+{
+    for (size_t i = 0; i < request->path_count; i++) {
+        const struct path_use *use = &request->paths[i];
+        cleanup_json json_t *state = NULL;
+
+        if (use->writes || also_writes(request, use) ||
+            (!succeeded && file_state_exists(use->state)))
+            continue;
+        state = state_shown(use);
+        remember(session, use->named, use->resolved, state, true);
+    }
+}

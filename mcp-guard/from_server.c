@@ -1,0 +1,95 @@
+/* What a server may send. A response counts only if its id is exactly one that is awaited. */
+#include "base/text.h"
+#include "mcp-guard/call.h"
+#include "mcp-guard/catalog.h"
+#include "mcp-guard/inquiry.h"
+#include "mcp-guard/remote.h"
+#include "mcp-guard/tasks.h"
+
+/* Whatever the server says may hold the data that a label is about. */
+static bool may_hear(struct session *session)
+{
+    if (requests_raise_labels(session) == 0)
+        return true;
+    diag_add_error(session->diag, 0, "cannot raise a label, so server %s is cut off",
+                   session->server->name);
+    session->upstream->ended = true;
+    return false;
+}
+
+static void take_response(struct session *session, struct rpc *response)
+{
+    uint64_t serial = upstream_serial(session->upstream, response->id);
+    struct request *request = serial ? NULL : request_find(session, response->id);
+    bool wanted;
+
+    if (serial && !catalog_take_response(session, serial, response))
+        remote_take_response(session, serial, response);
+    if (!request || request_is_held(request) || !may_hear(session))
+        return;
+    wanted = !request->cancelled;
+    if (request->method->review)
+        request->method->review(session, request, response);
+    if (request->stage != STAGE_TASK)
+        request_free(session, request);
+    if (wanted)
+        inquiry_relay(session, response);
+}
+
+/* Of its own request; or, in the modern era, of the client's subscription. */
+static void take_cancellation(struct session *session, const json_t *id)
+{
+    struct request *request = request_find(session, id);
+
+    inquiry_cancel(session, RPC_REQUEST, id);
+    if (request && str_equal(request->method->name, "subscriptions/listen"))
+        request_free(session, request);
+}
+
+static void take_notification(struct session *session, struct rpc *message)
+{
+    const char *topic = str_after(message->method, "notifications/");
+    const char *task = strict_member_text(message->params, "taskId");
+
+    if (!topic || (str_equal(topic, "tasks") && !tasks_is_known(session, task)) ||
+        !may_hear(session))
+        return;
+    if (str_equal(topic, "tools/list_changed"))
+        catalog_forget(&session->catalog);
+    else if (str_equal(topic, "cancelled"))
+        take_cancellation(session, json_object_get(message->params, "requestId"));
+    else if (str_after(topic, "tasks"))
+        tasks_note_status(session, task, message->params);
+    inquiry_relay(session, message);
+}
+
+static void take_fault(struct session *session, const struct rpc_fault *fault)
+{
+    cleanup_rpc struct rpc error =
+        rpc_error(fault->id, fault->has_method ? fault->code : RPC_INTERNAL_ERROR,
+                  "the server's message was refused: %s", fault->problem);
+
+    diag_note(session->diag, "server %s sent a line that was refused: %s", session->server->name,
+              fault->problem);
+    if (fault->id && !fault->has_method)
+        take_response(session, &error);
+    else if (fault->id && session->upstream->backlog < BACKLOG_MAX)
+        session_tell_server(session, &error);
+}
+
+void session_from_server(struct session *session, const struct frame *frame)
+{
+    cleanup_rpc struct rpc message = { 0 };
+    struct rpc_fault fault;
+
+    if (rpc_parse(frame, &message, &fault) < 0) {
+        take_fault(session, &fault);
+        json_decref(fault.id);
+    } else if (message.type == RPC_RESPONSE) {
+        take_response(session, &message);
+    } else if (message.type == RPC_NOTIFICATION) {
+        take_notification(session, &message);
+    } else if (may_hear(session)) {
+        inquiry_relay(session, &message);
+    }
+}

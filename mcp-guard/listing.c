@@ -1,0 +1,41 @@
+#include "mcp-guard/listing.h"
+
+void listing_free(struct listing *listing)
+{
+    json_decref(listing->tools);
+    json_decref(listing->meta);
+    *listing = (struct listing){ 0 };
+}
+
+void listing_start(struct listing *listing, struct upstream *upstream, json_t *meta)
+{
+    listing_free(listing);
+    listing->tools = json_array();
+    listing->meta = json_incref(meta);
+    listing->serial = upstream_ask(upstream, "tools/list", json_object(), meta, NULL);
+}
+
+int listing_take_page(struct listing *listing, struct upstream *upstream,
+                      const struct rpc *response, struct buf *ret_why)
+{
+    json_t *page = json_object_get(response->result, "tools");
+    json_t *cursor = json_object_get(response->result, "nextCursor");
+
+    listing->serial = 0;
+    listing->bytes += response->size;
+    if (json_array_extend(listing->tools, page) < 0) {
+        buf_add_str(ret_why,
+                    strict_member_text(response->error, "message") ?: "its answer holds no list");
+        return -EPROTO;
+    }
+    if (++listing->pages > LIST_PAGES_MAX || listing->bytes > PIN_FILE_MAX ||
+        json_array_size(listing->tools) > TOOLS_MAX) {
+        buf_add_str(ret_why, "the list is too long");
+        return -E2BIG;
+    }
+    if (!cursor || json_is_null(cursor))
+        return 1;
+    listing->serial = upstream_ask(upstream, "tools/list", json_pack("{sO}", "cursor", cursor),
+                                   listing->meta, NULL);
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* What a server says about itself, less what is denied or not pinned. Each is a method's `review`.
+ */
+#pragma once
+
+#include "mcp-guard/request.h"
+
+void lists_review_greeting(struct session *session, struct request *request, struct rpc *response);
+void lists_review_tools(struct session *session, struct request *request, struct rpc *response);
+void lists_review_prompts(struct session *session, struct request *request, struct rpc *response);
+void lists_review_resources(struct session *session, struct request *request, struct rpc *response);
+void lists_review_templates(struct session *session, struct request *request, struct rpc *response);
+void lists_review_tasks(struct session *session, struct request *request, struct rpc *response);
+
+/* Takes out of HOLDER's array KEY what SHOWS does not accept. MESSAGE is the one that holds it. */
+typedef bool list_filter(const struct session *session, const json_t *item);
+void list_keep(const struct session *session, struct rpc *message, json_t *holder, const char *key,
+               list_filter *shows);

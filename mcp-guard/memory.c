@@ -1,0 +1,32 @@
+#include "mcp-guard/memory.h"
+
+#include "mcp-guard/bounds.h"
+
+void memory_free(struct memory *memory)
+{
+    json_decref(take_ptr(&memory->entries));
+}
+
+json_t *memory_recall(const struct memory *memory, const char *key, uint64_t *ret_since)
+{
+    const json_t *entry = json_object_get(memory->entries, key);
+
+    if (ret_since)
+        *ret_since = (uint64_t)json_integer_value(json_array_get(entry, 1));
+    return json_array_get(entry, 0);
+}
+
+void memory_store(struct memory *memory, const char *key, json_t *value, uint64_t since)
+{
+    json_t *entry = json_pack("[OI]", value, (json_int_t)since);
+
+    if (!memory->entries)
+        memory->entries = json_object();
+    json_object_del(memory->entries, key);
+    if (json_object_size(memory->entries) == REMEMBERED_MAX) {
+        json_object_del(memory->entries, json_object_iter_key(json_object_iter(memory->entries)));
+        memory->forgetful = true;
+    }
+    if (json_object_set_new_nocheck(memory->entries, key, entry) < 0)
+        memory->forgetful = true;
+}

@@ -1,0 +1,24 @@
+/* Where a server comes from: its URL, or its command and the code that this names. */
+#pragma once
+
+#include <limits.h>
+
+#include "mcp-guard/upstream.h"
+
+struct origin {
+    const struct context *context;
+    const struct policy_server *server;
+    json_t *identity;       /* What is pinned. */
+    char program[PATH_MAX]; /* Of a `run` server: absolute. */
+};
+
+/* ORIGIN starts zeroed. */
+must_check int origin_find(struct origin *origin, const struct context *context, const char *name,
+                           struct diag *diag);
+void origin_free(struct origin *origin);
+
+must_check int origin_connect(const struct origin *origin, struct upstream **ret,
+                              struct diag *diag);
+
+/* What a relative path is taken from: the first directory in the command, else the workspace. */
+void origin_directory(const struct origin *origin, char ret[PATH_MAX]);

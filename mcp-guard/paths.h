@@ -1,0 +1,21 @@
+/* `reads` and `writes`: the file rules, applied to a call's path arguments. */
+#pragma once
+
+#include "mcp-guard/request.h"
+
+/*
+ * Adds the paths that CHECK names to REQUEST. Each is made absolute, in the message too, so that
+ * the server cannot mean another file by it.
+ */
+must_check int paths_add(struct session *session, struct request *request,
+                         const struct call_check *check);
+
+/* Resolves them as of now, and applies the file rules. That may add labels, or a question. */
+must_check int paths_judge(struct session *session, struct request *request);
+
+/* Takes the state of the resolved PATH, with its digest only if the policy lets it be read. */
+must_check int paths_take_state(const struct session *session, const char *path, json_t **ret);
+
+/* The absolute form of TEXT, with no "." or "..". -ENAMETOOLONG. */
+must_check int path_spell_out(const char *text, const char *home, const char *directory,
+                              char ret[PATH_MAX]);

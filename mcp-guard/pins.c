@@ -1,0 +1,128 @@
+#include "mcp-guard/pins.h"
+
+#include "mcp-guard/pin_file.h"
+
+const struct rule pin_rule = {
+    .name = "built-in",
+    .because = "It is not what was pinned. Review it with `remit mcp pin`.",
+};
+
+const char *tool_name(const json_t *tool)
+{
+    const char *name = strict_member_text(tool, "name");
+
+    return name && strlen(name) <= RPC_NAME_MAX && !strict_has_variant(tool, "name") ? name : NULL;
+}
+
+int pins_record(const struct origin *origin, const char *item, const json_t *value, bool accepted,
+                const char *how)
+{
+    cleanup_buf struct buf path = { 0 };
+    char digest[DIGEST_TEXT_SIZE];
+    const char *extra[] = { "definition_sha256", digest, NULL };
+    struct audit_event event = { .op = "pin", .verdict = "allow", .detail = how, .extra = extra };
+    int r = strict_digest(value, digest);
+
+    if (r < 0)
+        return r;
+    buf_printf(&path, "%s: %s", origin->server->name, item);
+    event.path = buf_str(&path);
+    if (accepted)
+        return spool_append(origin->context->spool, &event);
+    context_deny(origin->context, event, pin_rule);
+    return 0;
+}
+
+static int withhold(const struct pins *pins, struct pin_file *file, const char *item, json_t *value,
+                    struct diag *diag)
+{
+    const char *server = pins->origin->server->name;
+    const json_t *before = json_object_get(file->withheld, item);
+
+    if (before ? json_equal(before, value) : json_object_size(file->withheld) >= TOOLS_MAX)
+        return 0;
+    if (json_object_set(file->withheld, item, value) < 0)
+        return -ENOMEM;
+    file->changed = true;
+    diag_note(diag, "server %s: withholding the new or changed %s; see `remit mcp pin %s`", server,
+              item, server);
+    return pins_record(pins->origin, item, value, false, "withheld");
+}
+
+static int admit(const struct pins *pins, struct pin_file *file, const char *item, json_t *value,
+                 bool first_use, struct diag *diag)
+{
+    int r;
+
+    if (pin_file_accepts(file, item, value)) {
+        file->changed |= json_object_del(file->withheld, item) == 0;
+        return 1;
+    }
+    if (!first_use || json_object_get(file->accepted, item))
+        return withhold(pins, file, item, value, diag);
+    r = pins_record(pins->origin, item, value, true, "first use");
+    if (r == 0)
+        r = pin_file_accept(file, item, value, false);
+    return r < 0 ? r : 1;
+}
+
+int pins_check(const struct pins *pins, const char *item, json_t *value, struct diag *diag)
+{
+    DECLARE_PIN_FILE(file);
+    int r = pin_file_open(&file, pins->origin->context, pins->origin->server->name, diag);
+    int admitted;
+
+    if (r < 0)
+        return r;
+    admitted = admit(pins, &file, item, value, true, diag);
+    if (admitted < 0)
+        return diag_errno(diag, admitted, "cannot pin the %s", item);
+    r = pin_file_save(&file, diag);
+    return r < 0 ? r : admitted;
+}
+
+static int admit_tools(const struct pins *pins, struct pin_file *file, const json_t *tools,
+                       json_t *verdicts, struct diag *diag)
+{
+    json_t *tool;
+    size_t index;
+
+    if (json_array_size(tools) > TOOLS_MAX)
+        return -E2BIG;
+    json_array_foreach (tools, index, tool) {
+        cleanup_buf struct buf item = { 0 };
+        const char *name = tool_name(tool);
+        int r;
+
+        /* Of two tools with one name, either might be the one that runs. */
+        if (!name || json_is_false(json_object_get(verdicts, name)))
+            continue;
+        buf_printf(&item, PIN_TOOL "%s", name);
+        r = item.failed ? -ENOMEM : admit(pins, file, item.data, tool, pins->adopting, diag);
+        if (r < 0)
+            return r;
+        if (json_object_set(verdicts, name, r ? tool : json_false()) < 0)
+            return -ENOMEM;
+    }
+    return pin_file_mark_tools(file);
+}
+
+int pins_check_tools(struct pins *pins, const json_t *tools, bool complete, json_t **ret,
+                     struct diag *diag)
+{
+    cleanup_json json_t *verdicts = json_object();
+    DECLARE_PIN_FILE(file);
+    int r = pin_file_open(&file, pins->origin->context, pins->origin->server->name, diag);
+
+    if (r < 0)
+        return r;
+    pins->adopting |= !pin_file_has_tools(&file);
+    r = verdicts ? admit_tools(pins, &file, tools, verdicts, diag) : -ENOMEM;
+    pins->adopting &= !complete;
+    if (r < 0)
+        return diag_errno(diag, r, "cannot pin the tools of %s", pins->origin->server->name);
+    r = pin_file_save(&file, diag);
+    if (r == 0)
+        *ret = json_incref(verdicts);
+    return r;
+}

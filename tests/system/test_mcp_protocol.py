@@ -1,0 +1,165 @@
+"""The guard passes the protocol through, and refuses what could be read in two ways."""
+
+import hashlib
+import json
+import os
+import threading
+
+import pytest
+
+from mcp_client import MODERN, Server, text_of
+
+pytestmark = pytest.mark.parametrize("account", ["user"], indirect=True)
+
+CALL = '{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo","arguments":%s}}'
+
+
+@pytest.mark.parametrize("version", ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", None])
+def test_each_revision(box, version):
+    server = Server(box, modern=not version, page=5)
+    seen = []
+    for connect in server.unguarded, server.guarded:
+        with connect(meta=None if version else MODERN) as client:
+            seen.append([client.greet(version), client.succeeds("echo", a="é"), client.tools()])
+    assert seen[0] == seen[1]
+
+
+def test_bytes_pass_unchanged_both_ways(box):
+    odd = '{"big":123456789012345678901234567890, "real":0.10000000000000000001,"x":[-0,1E400]}'
+    reply = '{"jsonrpc":"2.0", "unknown":true,"id":ID,"result":%s}' % odd
+    with Server(box).guarded() as client:
+        client.write(CALL % odd)
+        assert client.outcome(7, failed=False) == CALL % odd
+        id = client.start("raw", lines=[reply])
+        assert client.read_line() == reply.replace("ID", str(id))
+
+
+def test_numbers_survive_a_rewritten_message(box):
+    with Server(box, 'allow call "echo" reads "path"').guarded() as client:
+        client.write(CALL % '{"path":"a","n":[123456789012345678901234567890,1.10]}')
+        assert f'"{box.workspace}/a","n":[123456789012345678901234567890,1.10]' in client.outcome(
+            7, failed=False
+        )
+
+
+def test_ambiguous_messages_get_an_error_and_the_connection_lives(box):
+    server = Server(box)
+    refused = [
+        (CALL % '{"a":1,"a":2}', 7, "duplicate key"),
+        (CALL % '{"a":1,"\\u0061":2}', 7, "duplicate key"),
+        (CALL % '{},"Name":"send"', 7, "only in case"),
+        (CALL % '{},"argument\\u017f":{}', 7, "only in case"),
+        (CALL.replace('"id"', '"METHOD":"x","id"') % "{}", 7, "only in case"),
+        (CALL % '{"a\\u0000":1}', 7, "NUL"),
+        (CALL % '{"a":"\udcff"}', 7, "UTF-8"),
+        (CALL % '{"a":"\\ud800"}', 7, "surrogate"),
+        (CALL % ("[" * 200 + "]" * 200), 7, "deeply"),
+        (CALL % ('{"a":"%s"}' % ("x" * (33 << 20))), 7, "32 MiB"),
+        (CALL % '"text"', 7, "object"),
+        (CALL.replace('"echo"', '"echo\\u0000"') % "{}", 7, "text"),
+        (CALL.replace("tools/call", "tools/run") % "{}", 7, "unknown"),
+        (CALL.replace(":7", ":7.5") % "{}", None, "id"),
+        (f"[{CALL % '{}'}]", None, "batches"),
+        ("nonsense", None, "not JSON"),
+    ]
+    with server.guarded() as client:
+        for line, id, reason in refused:
+            client.write(line)
+            assert reason in client.answer(id)["error"]["message"], line[:100]
+        client.write(CALL.replace('"id":7,', "") % "{}")
+        assert "only in case" in client.fails("echo", path="a", Path="b")
+        assert client.succeeds("echo")
+    assert server.calls() == ["echo"]
+
+
+def test_a_carriage_return_hides_no_second_message(box):
+    with Server(box).guarded() as client:
+        client.write(CALL % '{"a":\r{}\r}')
+        assert client.outcome(7, failed=False) == CALL % '{"a": {} }'
+
+
+def test_a_bad_answer_becomes_an_error(box):
+    good = '{"jsonrpc":"2.0","id":ID,"result":{"content":[{"text":"%s"}]}}'
+    with Server(box).guarded() as client:
+        for line in '{"jsonrpc":"2.0","result":{"a":1,"a":2},"id":ID}', good % "\\udc00":
+            assert (
+                "was refused"
+                in client.answer(client.start("raw", lines=[line]))["error"]["message"]
+            )
+        assert "32 MiB" in client.answer(client.start("big", size=33 << 20))["error"]["message"]
+        strays = ["a banner", (good % "quoted id").replace("ID", '"ID"'), good % "right"]
+        assert client.succeeds("raw", lines=[*strays, good % "twice"]) == "right"
+        assert len(client.succeeds("big", size=10_000_000).encode()) == 10_000_000
+        assert client.unread == []
+
+
+def test_calls_overlap_and_progress_and_cancellation_pass(box):
+    server = Server(box)
+    with server.guarded() as client:
+        slow = client.start("echo", pause="p")
+        client.request("tools/call", name="echo", _meta={"progressToken": "t"})
+        assert client.unread.pop()["params"] == {"progressToken": "t"}
+        client.post(id=slow, method="ping")
+        assert "in use" in client.answer(slow)["error"]["message"]
+        server.resume("p")
+        assert client.outcome(slow, failed=False)
+        client.post(method="notifications/cancelled", params={"requestId": client.start("hang")})
+        client.request("ping")
+    assert len(server.received("notifications/cancelled")) == 1
+    assert box.records(op="result", path=b"s/hang", detail="cancelled")
+
+
+def test_a_flood_in_both_directions_loses_nothing(box):
+    count, padding = box.scaled(300), "x" * 100_000
+    with Server(box).guarded() as client:
+        client.tools()
+        writer = threading.Thread(
+            target=lambda: [client.start("echo", padding=padding) for _ in range(count)]
+        )
+        writer.start()
+        answers = [json.loads(client.read_line()) for _ in range(count)]
+        writer.join()
+    assert (
+        len({answer["id"] for answer in answers if padding in text_of(answer["result"])}) == count
+    )
+
+
+def test_requests_are_answered_after_the_input_ends(box):
+    output = box.unconfined(Server(box).guard_command(), input=CALL % "{}").stdout
+    assert text_of(json.loads(output)["result"]) == CALL % "{}"
+
+
+def test_when_the_server_dies_each_call_gets_an_error_and_nothing_is_left(box):
+    client = Server(box).guarded()
+    child = client.succeeds("fork")
+    assert os.path.exists(f"/proc/{child}")
+    for id in client.start("hang"), client.start("hang"), client.start("die"):
+        assert "ended before" in client.answer(id)["error"]["message"]
+    client.process.finish(status=3)
+    assert not os.path.exists(f"/proc/{child}")
+    assert len(box.records(op="result", detail="unanswered")) == 3
+
+
+def test_a_server_that_ignores_the_end_of_its_input_is_ended(box):
+    with Server(box, linger=True).guarded() as client:
+        child = client.succeeds("fork")
+    assert not os.path.exists(f"/proc/{child}")
+
+
+def test_a_call_is_recorded_by_digests(box):
+    with Server(box, 'allow call "echo"').guarded() as client:
+        result = client.answer(client.start("echo", b="private", a=1))["result"]
+        client.fails("send", text="private")
+
+    def digest(value):
+        canonical = json.dumps(value, sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(canonical.encode()).hexdigest()
+
+    [call] = box.records(op="call", path=b"s/echo", verdict="allow")
+    [outcome] = box.records(op="result", request=call["request"])
+    assert call["arguments_sha256"] == digest({"a": 1, "b": "private"})
+    assert call["definition_sha256"] == digest({"name": "echo", "inputSchema": {"type": "object"}})
+    assert outcome["result_sha256"] == digest(result) and outcome["seq"] > call["seq"]
+    assert box.records(op="call", path=b"s/send", verdict="deny", rule="default-deny")
+    assert "private" not in json.dumps(box.records())
+    box.verify()
