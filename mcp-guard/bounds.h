@@ -57,7 +57,7 @@
 /* The wait for another guard to finish with the pins. Then listing fails. */
 #define PIN_LOCK_WAIT_MS 5000
 
-/* HTTP requests under way. Further ones wait. */
+/* HTTP requests under way, and as many other messages. Further ones wait. */
 #define TRANSFERS_MAX 256
 
 /* Connecting to a `url` server. Then the request gets an error. */

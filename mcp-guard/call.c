@@ -135,7 +135,7 @@ static bool is_guarded(const struct request *request)
     for (size_t i = 0; i < request->path_count; i++)
         if (request->paths[i].writes)
             return true;
-    return request->probe_count > 0 || request->verdict == VERDICT_ASK;
+    return request->probe_count > 0 || request->verdict == VERDICT_ASK || request->asked_by.name;
 }
 
 static int take_turn(struct session *session, struct request *request)

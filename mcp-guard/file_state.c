@@ -11,14 +11,14 @@ static int hash_file(int path_fd, off_t size, char ret[DIGEST_TEXT_SIZE])
 {
     cleanup_fd int fd =
         size > 0 ? open(fd_path(path_fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    crypto_hash_sha256_state state;
+    struct digest state;
     uint8_t digest[DIGEST_SIZE];
     uint64_t offset = 0;
 
-    crypto_hash_sha256_init(&state);
+    digest_begin(&state);
     if (size > 0 && digest_slice(fd, &offset, (uint64_t)size, &state) < 0)
         return -EIO;
-    crypto_hash_sha256_final(&state, digest);
+    digest_end(&state, digest);
     sodium_bin2hex(ret, DIGEST_TEXT_SIZE, digest, sizeof(digest));
     return 0;
 }

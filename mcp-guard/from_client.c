@@ -62,7 +62,7 @@ static const struct method methods[] = {
     { .name = "resources/list", .review = lists_review_resources },
     { .name = "resources/templates/list", .review = lists_review_templates },
     { .name = "completion/complete", .admit = admit_completion },
-    { .name = "subscriptions/listen", .admit = admit_listening },
+    { .name = LISTEN_METHOD, .admit = admit_listening },
     { .name = "tasks/result", .admit = tasks_admit, .review = tasks_review_result },
     { .name = "tasks/get", .admit = tasks_admit, .review = tasks_review_status },
     { .name = "tasks/cancel", .admit = tasks_admit, .review = tasks_review_status },

@@ -42,7 +42,7 @@ static void take_cancellation(struct session *session, const json_t *id)
     struct request *request = request_find(session, id);
 
     inquiry_cancel(session, RPC_REQUEST, id);
-    if (request && str_equal(request->method->name, "subscriptions/listen"))
+    if (request && str_equal(request->method->name, LISTEN_METHOD))
         request_free(session, request);
 }
 

@@ -40,7 +40,7 @@ static int fetch_secret(struct gate *gate, struct diag *diag)
         return diag_error(diag, -EINVAL,
                           "the secret %s would reach server %s in the clear: use https",
                           chosen->name, server->name);
-    return secret_fetch(chosen, &gate->secret, diag);
+    return secret_fetch(policy, chosen, &gate->secret, diag);
 }
 
 /* The host that libcurl will dial must be the one that the policy judged. */

@@ -60,8 +60,7 @@ static bool watch_requests(struct guard *guard, int64_t *deadline)
     TAILQ_FOREACH (request, &session->requests, link) {
         watch(guard, request->question);
         deadline_lower(deadline, request->deadline);
-        owed = owed || (request->stage != STAGE_TASK && !request->cancelled &&
-                        strcmp(request->method->name, "subscriptions/listen") != 0);
+        owed = owed || request_is_owed(request);
     }
     TAILQ_FOREACH (inquiry, &session->inquiries, link)
         watch(guard, inquiry->question);
@@ -179,18 +178,17 @@ static bool fail_requests(struct session *session)
     }
     while (!TAILQ_EMPTY(&session->requests)) {
         struct request *request = TAILQ_FIRST(&session->requests);
-        bool owed = request->stage != STAGE_TASK && !request->cancelled;
         cleanup_rpc struct rpc error =
             rpc_error(request->id, RPC_INTERNAL_ERROR, "server %s ended before it answered", name);
 
-        any |= owed && strcmp(request->method->name, "subscriptions/listen") != 0;
+        any |= request_is_owed(request);
         if (request_is_held(request)) {
             request_reject(session, request,
                            request_refuse(request, built_in_rule,
                                           "Server %s ended before this was passed on.", name));
             continue;
         }
-        if (owed)
+        if (request->stage != STAGE_TASK && !request->cancelled)
             session_tell_client(session, &error);
         call_abandon(session, request);
     }

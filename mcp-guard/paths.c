@@ -65,7 +65,10 @@ static int collect(const void *value, void *context)
     const char *text = strict_text(value);
     char named[PATH_MAX];
 
-    /* Left out, it would stand for a default that the guard cannot know. */
+    /* Left out, it stands for a default that only a confined server's broker gets to judge. */
+    if ((!value || json_is_null((const json_t *)value)) && from->check->type == CHECK_READS &&
+        from->session->upstream->confined)
+        return 0;
     if (!text || !*text)
         return request_refuse(request, from->check->rule,
                               "The argument \"%s\" must be given, as a path.", from->check->field);

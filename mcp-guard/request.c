@@ -84,6 +84,12 @@ struct request *request_find(const struct session *session, const json_t *id)
     return NULL;
 }
 
+bool request_is_owed(const struct request *request)
+{
+    return request->stage != STAGE_TASK && !request->cancelled &&
+           !str_equal(request->method->name, LISTEN_METHOD);
+}
+
 int request_refuse(struct request *request, struct rule rule, const char *format, ...)
 {
     va_list arguments;

@@ -3,6 +3,8 @@
 
 #include "mcp-guard/session.h"
 
+#define LISTEN_METHOD "subscriptions/listen"
+
 struct request;
 
 /* What the guard does with one of the client's methods. */
@@ -104,6 +106,9 @@ static inline json_t *request_param(const struct request *request, const char *k
 {
     return json_object_get(request->message.params, key);
 }
+
+/* Whether the client waits for an answer that will come by itself. A subscription's never does. */
+bool request_is_owed(const struct request *request);
 
 extern const struct rule built_in_rule;
 

@@ -1,9 +1,8 @@
 #include "mcp-guard/strict.h"
 
 #include <ctype.h>
-#include <sodium.h>
 
-#include "base/text.h"
+#include "base/digest.h"
 #include "mcp-guard/bounds.h"
 
 /* Never part of UTF-8. */
@@ -299,12 +298,15 @@ void strict_write_canonical(struct buf *out, const json_t *value)
 int strict_digest(const json_t *value, char ret[DIGEST_TEXT_SIZE])
 {
     cleanup_buf struct buf text = { 0 };
-    uint8_t digest[crypto_hash_sha256_BYTES];
+    uint8_t digest[DIGEST_SIZE];
+    struct digest state;
 
     strict_write_canonical(&text, value);
     if (text.failed)
         return -ENOMEM;
-    crypto_hash_sha256(digest, (const uint8_t *)text.data, text.size);
+    digest_begin(&state);
+    digest_add(&state, text.data, text.size);
+    digest_end(&state, digest);
     sodium_bin2hex(ret, DIGEST_TEXT_SIZE, digest, sizeof(digest));
     return 0;
 }

@@ -236,8 +236,9 @@ static void tend(struct http *http, int64_t *deadline)
 
     http->upstream.backlog = 0;
     for (struct transfer *each = TAILQ_FIRST(&http->transfers), *next; each; each = next) {
-        /* The server may be waiting for a response before it finishes any of the others. */
-        bool has_turn = each->is_response || (!greeting && http->running < TRANSFERS_MAX);
+        /* The running requests may be waiting for a response, or for their cancellation. */
+        size_t most = each->id ? TRANSFERS_MAX : 2 * TRANSFERS_MAX;
+        bool has_turn = http->running < most && (!greeting || each->is_response);
         bool alive = true;
 
         next = TAILQ_NEXT(each, link);

@@ -147,10 +147,11 @@ def test_connect_rules_apply(box, rule, answer, reached):
 
 
 def test_the_address_behind_a_name_is_judged(box):
-    server = Server(box).over_http(host="localhost")
-    with server.guarded(meta=MODERN) as client:
-        assert "result" in client.request("ping")
-    server.others = f'deny connect "127.0.0.1:{server.port}" "[::1]:{server.port}"'
+    """libcurl itself takes this name to loopback."""
+    server = Server(box).over_http(host="mcp.localhost")
     with server.guarded(meta=MODERN) as client:
         assert "address is refused" in error_of(client)
-    assert len(headers(server)) == 1
+    assert headers(server) == []
+    server.others = f'allow connect "127.0.0.1:{server.port}"'
+    with server.guarded(meta=MODERN) as client:
+        assert "result" in client.request("ping")

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from harness import CHECKOUT, PYTHON
 from mcp_client import MODERN, Server, text_of
 
 pytestmark = pytest.mark.parametrize("account", ["user"], indirect=True)
@@ -163,3 +164,11 @@ def test_a_call_is_recorded_by_digests(box):
     assert box.records(op="call", path=b"s/send", verdict="deny", rule="default-deny")
     assert "private" not in json.dumps(box.records())
     box.verify()
+
+
+@pytest.mark.slow
+def test_the_benchmark(box):
+    script = box.write(box.outside / "bench.py", (CHECKOUT / "bench/mcp_calls.py").read_text())
+    options = [f"--remit={box.settings.remit}", f"--scratch={box.workspace}"]
+    output = box.unconfined([PYTHON, script, *options, "--calls=50", "--rounds=1"]).stdout
+    assert "what socat adds" in output and "| 10 MB |" in output

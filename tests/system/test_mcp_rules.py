@@ -141,7 +141,8 @@ def test_file_rules_apply_to_path_arguments(box):
         )
         assert client.succeeds("echo", paths=["sub/a", "fifo"])
         assert "Secrets stay here." in client.fails("echo", paths=["sub/a", ".env"])
-        for arguments in {}, {"path": 1}, {"path": "sub/a\0"}, {"path": {"a": ".env"}}:
+        assert client.succeeds("echo") and "must be given" in client.fails("write", text="")
+        for arguments in {"path": ""}, {"path": 1}, {"path": "sub/a\0"}, {"path": {"a": ".env"}}:
             assert "must be given" in client.fails("read", **arguments)
         assert client.succeeds("write", path="new", text="x")
     assert box.records(op="create", path="new", verdict="allow")
