@@ -207,7 +207,7 @@ int net_target_parse(const char *text, uint16_t default_port, struct net_target 
     if (size >= sizeof(host) || (colon ? text_to_u64(colon + 1, &port) < 0 : port == 0) ||
         port > UINT16_MAX)
         return -EINVAL;
-    memcpy(host, text, size);
+    strncat(host, text, size);
     return net_target_from_host(host, (uint16_t)port, ret);
 }
 

@@ -147,15 +147,33 @@ int builtin_protect_policy(struct tables *tables, const struct policy_file *file
     return protect(&protector, file->path, BUILTIN_POLICY, diag);
 }
 
-/* A script is as good as its interpreter, so any word that names a file is protected. */
-static int protect_command(struct protector *protector, const char *const *argv, struct diag *diag)
+/* Wherever in PATH the program NAME is, or could be put. */
+static int protect_search(struct protector *protector, const char *name, struct diag *diag)
 {
+    const char *search = getenv("PATH");
+    char canonical[PATH_MAX];
     int r = 0;
 
-    for (const char *const *word = argv; r == 0 && *word; word++) {
+    for (const char *at = search ? search : "", *end; r == 0 && *at; at = *end ? end + 1 : end) {
+        end = strchrnul(at, ':');
+
+        const char *path = arena_printf(protector->arena, "%.*s/%s", (int)(end - at), at, name);
+        if (*at == '/' && path_canonical(path, canonical) == 0)
+            r = protect(protector, path, BUILTIN_TRUSTED, diag);
+    }
+    return r;
+}
+
+/* A script is as good as its interpreter, so any argument that names a file is protected too. */
+static int protect_command(struct protector *protector, const char *const *argv, struct diag *diag)
+{
+    int r = *argv[0] == '/' ? protect(protector, argv[0], BUILTIN_TRUSTED, diag)
+                            : protect_search(protector, argv[0], diag);
+
+    for (const char *const *word = argv + 1; r == 0 && *word; word++) {
         struct stat status;
 
-        if (word == argv ? **word == '/' : stat(*word, &status) == 0 && S_ISREG(status.st_mode))
+        if (stat(*word, &status) == 0 && S_ISREG(status.st_mode))
             r = protect(protector, *word, BUILTIN_TRUSTED, diag);
     }
     return r;

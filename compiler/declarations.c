@@ -51,7 +51,9 @@ static void add_server(struct policy *policy, const struct layer *layer, struct 
 
 static int check_declaration(const struct table_rule *rule, bool is_later, struct diag *diag)
 {
-    if (is_later && rule->name)
+    if (!rule->name)
+        return 0;
+    if (is_later)
         return diag_error(
             diag, -EINVAL,
             "%s: only the first policy may declare a `%s`; a later one can only tighten",

@@ -11,7 +11,7 @@ struct trial {
     const struct policy *policy;
     struct program *program;
     const struct statement *statement;
-    const struct token *target; /* NULL if the statement takes none. */
+    const struct token *target; /* Its first word, if the statement takes no string. */
 };
 
 struct runner {
@@ -207,7 +207,7 @@ static const char *try_action(const struct trial *trial)
     struct question question = { .subject = statement->subject, .labels = labels_of(trial) };
     const char *failure = NULL;
 
-    if (trial->target && !(question.target = text_of(trial, trial->target)))
+    if (statement->targets.count > 0 && !(question.target = text_of(trial, trial->target)))
         return NULL;
     if (statement->subject == SUBJECT_HTTP) {
         foreach (method, &statement->clauses.items[0].values) {
@@ -310,14 +310,14 @@ static int run_target(struct runner *runner, size_t unit, const struct statement
             return 0;
         }
     }
-    report_error(&runner->program->report, (target ? target : statement->first)->span,
-                 "expectation failed: %s", failure);
+    report_error(&runner->program->report, target->span, "expectation failed: %s", failure);
     return 0;
 }
 
 static int run_statement(struct runner *runner, size_t unit, const struct statement *statement)
 {
-    int r = statement->targets.count == 0 ? run_target(runner, unit, statement, NULL) : 0;
+    int r =
+        statement->targets.count == 0 ? run_target(runner, unit, statement, statement->first) : 0;
 
     foreach (target, &statement->targets)
         if (r == 0)

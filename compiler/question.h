@@ -6,17 +6,17 @@
 
 struct question {
     enum subject subject;
+    uint32_t labels;
     const char *target; /* A host, a URL or a name; NULL if SUBJECT takes none. */
     const char *method;
     const struct policy_server *server;
     struct argument *arguments;
-    uint32_t labels;
 };
 
 struct answer {
     enum verdict verdict;
+    uint32_t labels; /* Those that the action sets. */
     struct rule rule;
-    uint32_t labels;    /* Those that the action sets. */
     const char *target; /* As it was judged. */
 };
 

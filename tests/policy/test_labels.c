@@ -130,15 +130,18 @@ static void test_secrets_stay_outside(void **state)
     (void)state;
     write_text("home/script", "");
     make_link("home/token", "real");
+    assert_int_equal(setenv("PATH", at("home/bin"), 1), 0);
 
     cleanup_policy struct policy *policy =
         load("allow read write \"~/**\" allow env \"*\" secret A for \"a.test\"\n"
              "secret B for \"b.test\" from file \"~/token\"\n"
+             "secret D for \"d.test\" from command \"bare\"\n"
              "secret C for \"c.test\" from command \"~/vault\" \"~/script\" \"ci\"");
     assert_int_equal(rights(policy, "home/other", 0).allowed, FILE_READ | FILE_WRITE);
     assert_int_equal(rights(policy, "home/real", 0).allowed, 0);
     assert_int_equal(rights(policy, "home/token", 0).allowed & FILE_DELETE, 0);
     assert_int_equal(rights(policy, "home/vault", 0).allowed, FILE_READ);
+    assert_int_equal(rights(policy, "home/bin/bare", 0).allowed, FILE_READ);
     assert_int_equal(rights(policy, "home/script", 0).allowed, FILE_READ);
     assert_int_equal(policy_environment(policy, host, &environment), 0);
     assert_string_equal(environment[0], "OTHER=2");
