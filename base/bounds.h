@@ -1,4 +1,4 @@
-/* Every limit of size, nesting and time. docs/limits.md says what happens past each. */
+/* The limits of size, nesting and time in base/ and enforce/, and what happens past each. */
 #pragma once
 
 /* Links followed in one lookup; the kernel's own figure. */
@@ -38,11 +38,24 @@
 /* A file that the run only moved, or has deleted again, is hashed up to this size. */
 #define DIGEST_INCIDENTAL_MAX (64 << 20)
 
+/* Written files that are held open through their directory's rename; the rest are found by name. */
+#define MOVED_FILES_HELD 256
+
 /* Between SIGTERM and SIGKILL for what the command leaves running. */
 #define LEFTOVER_GRACE_MS 500
 
 /* Helpers' denials that are still taken into the summary once the command has ended. */
 #define NOTES_AT_END_MAX 1024
+
+/* How long a message may hold up a run whose standard error is not being read. */
+#define ANNOUNCE_WAIT_MS 100
+
+/* Descriptors that a broker keeps back, so that it can always find and kill its tree. */
+#define SPARE_FDS 32
+
+/* How long the last files are hashed before the user is told, or a run that was cut short gives up.
+ */
+#define DIGEST_PATIENCE_MS 2000
 
 /* Lines of the closing summary; the log has the rest. */
 #define SUMMARY_FILES_MAX 5

@@ -202,7 +202,12 @@ static int find_object(struct walk *walk, int base, const char *path, bool follo
         return fd;
     ret->via_pid = walk->via_pid;
     ret->via_fd = walk->via_fd;
-    return object_adopt(ret, walk->lookup->proc, fd, walk->path_is_exact ? path : NULL);
+    int r = object_adopt(ret, walk->lookup->proc, fd, walk->path_is_exact ? path : NULL);
+
+    /* The kernel took /proc/self to be us. On ENOSYS, callers of openat2 fall back on openat. */
+    if (r == 0 && walk->lookup->resolve && proc_path_pid(ret->path, NULL) == getpid())
+        return -ENOSYS;
+    return r;
 }
 
 int resolve_object(const struct lookup *lookup, struct object *ret)

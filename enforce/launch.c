@@ -10,7 +10,6 @@
 #include "base/state.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "enforce/control/answerer_files.h"
 #include "enforce/control/socket.h"
 #include "enforce/git/settings.h"
 #include "enforce/kernel.h"
@@ -74,9 +73,9 @@ static int make_tmpdir(struct launch *launch, struct diag *diag)
 static int load_policy(struct launch *launch, const char *home, struct diag *diag)
 {
     const struct run_options *options = launch->options;
-    cleanup(answerer_files_free) struct answerer_files answerer = { 0 };
+    struct host_command *answerer = &launch->answerer;
 
-    int r = options->ask_command ? answerer_files_find(options->ask_command, home, &answerer) : 0;
+    int r = options->ask_command ? host_command_parse(options->ask_command, home, answerer) : 0;
     if (r < 0)
         return diag_errno(diag, r, "cannot read --ask-command");
 
@@ -88,12 +87,19 @@ static int load_policy(struct launch *launch, const char *home, struct diag *dia
         .workspace = launch->workspace,
         .home = home,
         .tmpdir = launch->tmpdir,
-        .guarded_files = (const char *const *)answerer.paths,
-        .guarded_file_count = answerer.count,
+        .guarded_files = (const char *const *)answerer->files,
+        .guarded_file_count = answerer->file_count,
     };
     r = policy_load(&request, &launch->context.policy, diag);
     if (r < 0)
         return r;
+
+    /* In this order: the command keeps the user's PATH, and remit's helpers lose part of it. */
+    r = policy_environment(launch->context.policy, environ, &launch->policy_variables);
+    if (r == 0)
+        r = host_path_restrict(launch->context.policy);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot build the command's environment");
     return git_settings_write(launch->context.policy, home, diag);
 }
 
@@ -198,6 +204,7 @@ void launch_free(struct launch *launch)
     free(launch->policy_variables);
     free(launch->proxy_variables);
     free(launch->inherited);
+    host_command_free(&launch->answerer);
 }
 
 static size_t count_variables(char *const *variables)
@@ -222,12 +229,9 @@ int launch_set_environment(struct launch *launch, char **proxy_variables, struct
     size_t count = count_variables(proxy_variables);
 
     launch->proxy_variables = proxy_variables;
-    int r = policy_environment(launch->context.policy, environ, &launch->policy_variables);
-    char **merged =
-        r < 0 ? NULL
-              : calloc(count + count_variables(launch->policy_variables) + 1, sizeof(*merged));
+    char **merged = calloc(count + count_variables(launch->policy_variables) + 1, sizeof(*merged));
     if (!merged)
-        return diag_errno(diag, r < 0 ? r : -ENOMEM, "cannot build the command's environment");
+        return diag_errno(diag, -ENOMEM, "cannot build the command's environment");
 
     for (size_t i = 0; i < count; i++)
         merged[i] = proxy_variables[i];

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "enforce/control/context.h"
+#include "enforce/host_command.h"
 #include "enforce/limits.h"
 #include "enforce/run.h"
 
@@ -12,7 +13,8 @@ struct launch {
     const struct run_options *options;
     struct context context;
     struct cgroups cgroups;
-    char **policy_variables; /* The context's environment points into these two. */
+    struct host_command answerer; /* --ask-command */
+    char **policy_variables;      /* The context's environment points into these two. */
     char **proxy_variables;
     int *inherited; /* The descriptors that the command starts with. */
     size_t inherited_count;

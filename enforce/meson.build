@@ -5,6 +5,7 @@ enforce_dependencies = [compiler, audit, enforce_git, threads]
 enforce_lib = static_library(
   'enforce',
   files(
+    'announce.c',
     'broker/approval.c',
     'broker/call.c',
     'broker/dispatch.c',
@@ -19,7 +20,6 @@ enforce_lib = static_library(
     'calls/self.c',
     'cgroup.c',
     'child.c',
-    'control/answerer_files.c',
     'control/context.c',
     'control/guards.c',
     'control/helper.c',
@@ -39,8 +39,10 @@ enforce_lib = static_library(
     'files/move_rights.c',
     'files/open.c',
     'files/own.c',
+    'files/tree_lock.c',
     'files/vetting.c',
     'files/written.c',
+    'host_command.c',
     'kernel.c',
     'landlock.c',
     'launch.c',

@@ -50,3 +50,10 @@ int raise_fd_limit(struct rlimit *ret_before)
     return or_errno(
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ret_before->rlim_max, ret_before->rlim_max }));
 }
+
+void release_streams(void)
+{
+    /* Not closed, or the next descriptor opened would take the number. */
+    dup2(STDERR_FILENO, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+}

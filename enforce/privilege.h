@@ -16,4 +16,7 @@ must_check int close_other_fds(const int *kept, size_t count);
 must_check int fill_standard_fds(void);
 
 /* Allows as many descriptors as the hard limit does. */
-must_check int raise_fd_limit(struct rlimit *ret_before);
+int raise_fd_limit(struct rlimit *ret_before);
+
+/* Lets go of standard input and output, so that their other ends see the command close them. */
+void release_streams(void);

@@ -20,6 +20,7 @@
 #include "enforce/egress/egress.h"
 #include "enforce/family.h"
 #include "enforce/launch.h"
+#include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
 struct channel {
@@ -30,25 +31,29 @@ struct channel {
 struct supervisor {
     struct launch *launch;
     struct context *context;
-    struct channel ready;  /* From the recorder: the store is open. */
-    struct channel alive;  /* From the recorder, to the warden: it only ever ends. */
-    struct channel done;   /* To the recorder: ends when nobody is left to add a record. */
-    struct channel over;   /* To the warden: the command has ended. */
-    struct channel orders; /* To the broker. */
-    int requests;          /* The far ends of the context's `warden` and `notes`. */
+    struct channel ready;   /* From the recorder: the store is open. */
+    struct channel alive;   /* From the recorder, to the warden: it only ever ends. */
+    struct channel serving; /* The same from the broker. */
+    struct channel done;    /* To the recorder: ends when nobody is left to add a record. */
+    struct channel over;    /* To the warden: the command has ended. */
+    struct channel orders;  /* To the broker. */
+    int requests;           /* The far ends of the context's `warden` and `notes`. */
     int notes;
     int control;
     struct egress egress;
     pid_t pid;
     pid_t recorder;
     pid_t warden;
-    pid_t command; /* The broker, or the guard. */
+    pid_t command;    /* The broker, or the guard. */
+    bool interrupted; /* By Ctrl-C. */
 };
 
 static int recorder_main(void *argument, struct diag *diag)
 {
     const struct supervisor *supervisor = argument;
     const struct context *context = supervisor->context;
+
+    release_streams();
 
     /* In its own session, Ctrl-Z cannot stop it while it holds the store's lock. */
     if (setsid() < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) {
@@ -72,15 +77,17 @@ static int warden_main(void *argument, struct diag *diag)
         .context = supervisor->context,
         .supervisor = supervisor->pid,
         .command = options->argv,
-        .ask_command = options->ask_command,
+        .ask_command = supervisor->launch->answerer.text.data,
         .ask_timeout_ms = options->ask_timeout_ms,
         .requests = supervisor->requests,
         .control = supervisor->control,
         .over = supervisor->over.to,
         .recorder = supervisor->alive.to,
+        .broker = supervisor->serving.to,
         .cutter = supervisor->egress.cutter,
     };
 
+    release_streams();
     return warden_serve(&plan, diag) < 0 ? EXIT_REMIT_FAILED : EXIT_SUCCESS;
 }
 
@@ -107,8 +114,8 @@ static int broker_main(void *argument, struct diag *diag)
 static int open_channels(struct supervisor *supervisor)
 {
     struct channel *channels[] = {
-        &supervisor->ready, &supervisor->alive,  &supervisor->done,
-        &supervisor->over,  &supervisor->orders,
+        &supervisor->ready, &supervisor->alive, &supervisor->serving,
+        &supervisor->done,  &supervisor->over,  &supervisor->orders,
     };
     struct context *context = supervisor->context;
 
@@ -169,8 +176,9 @@ static int start_warden(struct supervisor *supervisor, struct diag *diag)
                           context->state_dir);
 
     const int kept[] = {
-        supervisor->requests, supervisor->control,   supervisor->over.to,
-        supervisor->alive.to, supervisor->done.from, supervisor->egress.cutter,
+        supervisor->requests,   supervisor->control,   supervisor->over.to,
+        supervisor->alive.to,   supervisor->done.from, supervisor->egress.cutter,
+        supervisor->serving.to,
     };
     supervisor->warden =
         child_start("remit-warden", context, kept, ARRAY_SIZE(kept), warden_main, supervisor);
@@ -183,8 +191,8 @@ static int start_warden(struct supervisor *supervisor, struct diag *diag)
 static pid_t start_broker(struct supervisor *supervisor, struct diag *diag)
 {
     const struct launch *launch = supervisor->launch;
-    const int own[] = { supervisor->orders.to, supervisor->ready.to, supervisor->notes,
-                        supervisor->done.from };
+    const int own[] = { supervisor->serving.from, supervisor->orders.to, supervisor->ready.to,
+                        supervisor->notes, supervisor->done.from };
     size_t count = ARRAY_SIZE(own) + launch->inherited_count;
     cleanup_free int *kept = calloc(count, sizeof(*kept));
     pid_t pid = -ENOMEM;
@@ -195,7 +203,10 @@ static pid_t start_broker(struct supervisor *supervisor, struct diag *diag)
         pid =
             child_start("remit-broker", supervisor->context, kept, count, broker_main, supervisor);
     }
-    return pid < 0 ? diag_errno(diag, pid, "cannot start the broker") : pid;
+    if (pid < 0)
+        return diag_errno(diag, pid, "cannot start the broker");
+    close_fd(&supervisor->serving.from);
+    return pid;
 }
 
 static pid_t start_guard(struct supervisor *supervisor, struct diag *diag)
@@ -225,13 +236,18 @@ static int start_run(struct supervisor *supervisor, struct diag *diag)
     supervisor->command = supervisor->launch->options->guard_arguments
                               ? start_guard(supervisor, diag)
                               : start_broker(supervisor, diag);
+    release_streams();
+    for (size_t i = STDERR_FILENO + 1; i < supervisor->launch->inherited_count; i++)
+        if (supervisor->launch->inherited[i] > STDERR_FILENO)
+            close_fd(&supervisor->launch->inherited[i]);
     return supervisor->command < 0 ? supervisor->command : 0;
 }
 
-static void relay(const struct supervisor *supervisor, const siginfo_t *received)
+static void relay(struct supervisor *supervisor, const siginfo_t *received)
 {
     int signal = received->si_signo;
 
+    supervisor->interrupted |= signal == SIGINT && received->si_code == SI_KERNEL;
     if (!supervisor->launch->options->guard_arguments)
         words_send(supervisor->orders.from, NULL, 0,
                    received->si_code == SI_KERNEL ? ORDER_TYPED : ORDER_SIGNAL,
@@ -241,7 +257,7 @@ static void relay(const struct supervisor *supervisor, const siginfo_t *received
 }
 
 /* Returns the broker's or the guard's wait status. */
-static int relay_signals(const struct supervisor *supervisor)
+static int relay_signals(struct supervisor *supervisor)
 {
     sigset_t all;
     int status = 0;
@@ -295,11 +311,23 @@ static int end_run(struct supervisor *supervisor, int wait_status, struct diag *
 
     enum ending ending = context->state->ending;
     int status = final_status(ending, exit_status_of(wait_status));
-    if (ending != ENDING_NONE && ending != ENDING_LAUNCH_FAILED)
+    if (ending != ENDING_NONE && ending != ENDING_LAUNCH_FAILED && !context->state->ending_told)
         diag_add_error(diag, 0, "the run was ended: %s", ending_text(ending));
     return launch_record_end(supervisor->launch, status, ending_text(ending), diag) < 0
                ? EXIT_REMIT_FAILED
                : status;
+}
+
+/* A shell goes on with its script after Ctrl-C, unless the command has died of it. */
+static void die_of_interrupt(struct diag *diag)
+{
+    sigset_t interrupt;
+
+    diag_flush(diag);
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
 static int supervise(struct supervisor *supervisor, struct diag *diag)
@@ -318,6 +346,8 @@ static int supervise(struct supervisor *supervisor, struct diag *diag)
         return diag_error(diag, EXIT_REMIT_FAILED,
                           "the recorder %s; the next remit command will seal what it left",
                           WIFSIGNALED(wait_status) ? "died" : "failed");
+    if (supervisor->interrupted && status == 128 + SIGINT)
+        die_of_interrupt(diag);
     return status;
 }
 

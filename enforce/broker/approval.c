@@ -93,6 +93,7 @@ static int finish_with_answer(struct call *call, int result, void *context)
 {
     close_fd(context);
     free(context);
+    call->awaits_person = false;
     if (result < 0)
         return result;
     call->grants[call->grant_count - 1].approved = result;
@@ -110,6 +111,7 @@ static int ask(struct call *call, struct audit_event event, struct rule rule)
         return r;
     event.pid = actor.pid;
     event.exe = actor.exe;
+    call->awaits_person = true;
     *question = context_ask(call->broker->context, &event, rule);
     return *question < 0 ? -EACCES : wait_aside(call, &steps, take_ptr(&question));
 }

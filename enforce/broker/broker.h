@@ -11,9 +11,12 @@ struct broker {
     const struct context *context;
     const struct policy *policy; /* The context's. */
     struct proc proc;
-    int listener;        /* Where seccomp hands the agent's calls over. */
-    dev_t terminal;      /* The controlling terminal that the run began with. */
-    bool signals_scoped; /* Landlock keeps signals inside the run. */
+    int tree_lock;
+    _Atomic bool closing;     /* The tree is being killed: every call fails. */
+    char state_dir[PATH_MAX]; /* Resolved. */
+    int listener;             /* Where seccomp hands the agent's calls over. */
+    dev_t terminal;           /* The controlling terminal that the run began with. */
+    bool signals_scoped;      /* Landlock keeps signals inside the run. */
 
     /*
      * Held while a call is judged and carried out. All of the run's changes come through here, so

@@ -146,16 +146,26 @@ void call_answer(const struct call *call, int result)
         continue;
 }
 
-int call_answer_fd(const struct call *call, int fd, int open_flags)
+static int inject(const struct call *call, int fd, int open_flags, unsigned flags)
 {
     struct seccomp_notif_addfd injection = {
         .id = call->id,
-        .flags = SECCOMP_ADDFD_FLAG_SEND,
+        .flags = flags,
         .srcfd = (unsigned)fd,
         .newfd_flags = (unsigned)open_flags & O_CLOEXEC,
     };
 
-    if (ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &injection) < 0)
-        return negative_errno();
-    return CALL_ANSWERED;
+    return or_errno(ioctl(call->broker->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &injection));
+}
+
+int call_give_fd(const struct call *call, int fd, int open_flags)
+{
+    return inject(call, fd, open_flags, 0);
+}
+
+int call_answer_fd(const struct call *call, int fd, int open_flags)
+{
+    int r = inject(call, fd, open_flags, SECCOMP_ADDFD_FLAG_SEND);
+
+    return r < 0 ? r : CALL_ANSWERED;
 }

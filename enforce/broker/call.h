@@ -22,6 +22,7 @@ struct call {
     pid_t pid; /* Zero until call_pid has looked. */
     int number;
     uint64_t args[6];
+    bool awaits_person; /* Only a signal that means "stop" interrupts it, not a timer's. */
     size_t grant_count;
     struct grant grants[CALL_GRANTS_MAX];
 };
@@ -78,6 +79,9 @@ must_check int call_take_descriptor(struct call *call, int fd);
 must_check int call_adopt_umask(const struct call *call);
 
 void call_answer(const struct call *call, int result);
+
+/* Gives the caller a copy of FD without answering yet. Returns its number there. */
+must_check int call_give_fd(const struct call *call, int fd, int open_flags);
 
 /* Answers with a copy of FD. Returns CALL_ANSWERED, or an error to answer with instead. */
 must_check int call_answer_fd(const struct call *call, int fd, int open_flags);

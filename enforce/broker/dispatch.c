@@ -10,6 +10,7 @@
 #include "enforce/broker/record.h"
 #include "enforce/broker/wait.h"
 #include "enforce/files/digests.h"
+#include "enforce/files/tree_lock.h"
 #include "enforce/files/vetting.h"
 #include "enforce/sandbox.h"
 
@@ -21,13 +22,20 @@
 
 #define SYSCALL_NUMBERS 1024
 
-static const struct handler *const tables[] = {
-    open_handlers, entry_handlers,   move_handlers,    attribute_handlers,
-    exec_handlers, control_handlers, process_handlers, self_handlers,
-    ipc_handlers,  socket_handlers,  send_handlers,
+static const struct {
+    const struct handler *handlers;
+    int tree_lock; /* Held around each call, unless zero. */
+} tables[] = {
+    { open_handlers, 0 },      { entry_handlers, LOCK_SH }, { move_handlers, LOCK_EX },
+    { attribute_handlers, 0 }, { exec_handlers, 0 },        { control_handlers, 0 },
+    { process_handlers, 0 },   { self_handlers, 0 },        { ipc_handlers, 0 },
+    { socket_handlers, 0 },    { send_handlers, 0 },
 };
 
-static int (*routes[SYSCALL_NUMBERS])(struct call *call);
+static struct route {
+    int (*handle)(struct call *call);
+    int tree_lock;
+} routes[SYSCALL_NUMBERS];
 
 /* Programs try these to learn what the kernel has, and do without; a record would be noise. */
 static bool is_feature_probe(const char *name)
@@ -55,22 +63,33 @@ static int refuse(struct call *call)
 static void fill_routes(const struct policy *policy)
 {
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-        for (const struct handler *handler = tables[i]; handler->name; handler++) {
+        for (const struct handler *handler = tables[i].handlers; handler->name; handler++) {
             int number = syscall_number(handler->name);
 
             if (number >= 0 && number < SYSCALL_NUMBERS &&
                 sandbox_permits_syscall(policy, handler->name, SYSCALL_BASELINE))
-                routes[number] = handler->handle;
+                routes[number] = (struct route){ handler->handle, str_equal(handler->name, "bind")
+                                                                      ? LOCK_SH
+                                                                      : tables[i].tree_lock };
         }
 }
 
 int dispatch_call(struct call *call)
 {
-    bool routed = call->number >= 0 && call->number < SYSCALL_NUMBERS && routes[call->number];
+    struct broker *broker = call->broker;
 
-    digests_wait_for_room(call->broker);
-    vetting_settle(call->broker);
-    return routed ? routes[call->number](call) : refuse(call);
+    if (broker->closing)
+        return -EACCES;
+    digests_wait_for_room(broker);
+    vetting_settle(broker);
+    if (call->number < 0 || call->number >= SYSCALL_NUMBERS || !routes[call->number].handle)
+        return refuse(call);
+
+    const struct route *route = &routes[call->number];
+    if (!route->tree_lock)
+        return route->handle(call);
+    cleanup(tree_unlock) int lock = tree_lock(broker, route->tree_lock);
+    return lock < 0 ? lock : route->handle(call);
 }
 
 static void handle(struct call *call)

@@ -7,6 +7,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/words.h"
+#include "enforce/announce.h"
 #include "enforce/broker/startup.h"
 #include "enforce/broker/summary.h"
 #include "enforce/child.h"
@@ -15,6 +16,7 @@
 #include "enforce/files/digests.h"
 #include "enforce/files/expected.h"
 #include "enforce/files/vetting.h"
+#include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
 struct lifetime {
@@ -171,22 +173,59 @@ static void see_agent_out(struct lifetime *lifetime)
         dismiss_leftovers(lifetime);
 }
 
-static void settle_files(struct lifetime *lifetime)
+/* It may have used every descriptor, and a failed look at /proc must not pass for an empty tree. */
+static void kill_tree(struct lifetime *lifetime)
 {
-    const int patience_ms = 1000, tick_ms = 100;
     struct broker *broker = lifetime->broker;
 
-    pthread_mutex_lock(&broker->lock);
-    vetting_settle(broker);
-    pthread_mutex_unlock(&broker->lock);
+    lifetime->agent = 0;
+    broker->closing = true;
+    raise_fd_limit(&(struct rlimit){ 0 });
+    while (reap(lifetime))
+        family_kill(&broker->proc, 0);
+    signal_supervisor(lifetime, SIGCONT);
+}
 
-    /* Hashing a huge file takes long; a signal that comes well after the end gives up on it. */
-    bool done = digests_finish(broker, patience_ms);
+/* Before the last digests, since standard error may be one of the files that gets one. */
+static void take_leave(struct lifetime *lifetime, struct diag *diag)
+{
+    const struct context *context = lifetime->plan->context;
+    struct broker *broker = lifetime->broker;
+
     for (int left = NOTES_AT_END_MAX; left > 0 && handle_events(lifetime, 0);)
         left--;
-    for (lifetime->impatient = false; !done; done = digests_finish(broker, tick_ms))
-        if (handle_events(lifetime, 0) && lifetime->impatient)
+
+    LOCK_SCOPE(broker);
+    vetting_settle(broker);
+    if (lifetime->plan->summarise)
+        summary_describe(broker->summary, spool_run_id(context->spool), diag);
+    if (lifetime->plan->supervisor > 0 && context->state->ending != ENDING_NONE) {
+        diag_add_error(diag, 0, "the run was ended: %s", ending_text(context->state->ending));
+        context->state->ending_told = true;
+    }
+}
+
+/* One sparse file can take hours, so there is a way out. */
+static void finish_digests(struct lifetime *lifetime)
+{
+    const int tick_ms = 100;
+    struct broker *broker = lifetime->broker;
+    struct diag diag = { 0 };
+
+    if (digests_finish(broker, DIGEST_PATIENCE_MS))
+        return;
+    while (handle_events(lifetime, 0) && !lifetime->run_is_over)
+        continue;
+    lifetime->impatient = false;
+    if (!lifetime->run_is_over && isatty(STDERR_FILENO)) {
+        diag_note(&diag, "still hashing the files that were written; Ctrl-C skips the rest");
+        announce(&diag);
+    }
+    do {
+        handle_events(lifetime, 0);
+        if (lifetime->impatient || lifetime->run_is_over)
             digests_abandon(broker);
+    } while (!digests_finish(broker, tick_ms));
 }
 
 static int watch_signals(void)
@@ -221,18 +260,16 @@ int broker_run(const struct broker_plan *plan, struct diag *diag)
     if (r == 0)
         see_agent_out(&lifetime);
 
-    lifetime.agent = 0;
-    family_kill(&broker.proc, 0);
-    signal_supervisor(&lifetime, SIGCONT);
+    kill_tree(&lifetime);
     if (r < 0)
         return EXIT_REMIT_FAILED;
-    settle_files(&lifetime);
+    take_leave(&lifetime, diag);
+    if (lifetime.run_is_over)
+        announce(diag);
+    diag_flush(diag);
+    finish_digests(&lifetime);
 
     /* Never released: no thread may add a record after the last. */
     pthread_mutex_lock(&broker.lock);
-    if (plan->summarise)
-        summary_describe(broker.summary, spool_run_id(plan->context->spool), diag);
-    if (plan->context->state->ending == ENDING_SUPERVISOR_DIED && plan->supervisor > 0)
-        diag_add_error(diag, 0, "the run was ended: %s", ending_text(ENDING_SUPERVISOR_DIED));
     return lifetime.status;
 }

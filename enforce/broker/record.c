@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "enforce/announce.h"
 #include "enforce/broker/summary.h"
 #include "enforce/files/expected.h"
 
@@ -38,7 +39,7 @@ int record_event(struct broker *broker, const struct audit_event *event)
         struct diag diag = { 0 };
 
         diag_add_error(&diag, r, "refusing changes, because the audit log cannot be written");
-        diag_flush(&diag);
+        announce(&diag);
         broker->log_error = r;
     }
     return r;

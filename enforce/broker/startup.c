@@ -6,11 +6,13 @@
 #include <sys/resource.h>
 
 #include "base/bounds.h"
+#include "base/path.h"
 #include "enforce/broker/dispatch.h"
 #include "enforce/broker/summary.h"
 #include "enforce/broker/wait.h"
 #include "enforce/files/digests.h"
 #include "enforce/files/inherited.h"
+#include "enforce/files/tree_lock.h"
 #include "enforce/kernel.h"
 #include "enforce/landlock.h"
 #include "enforce/privilege.h"
@@ -57,12 +59,19 @@ static void reserve_descriptors(void)
 /* What the agent must not inherit, and so comes after its start. */
 static int part_from_agent(void)
 {
-    struct rlimit before;
+    struct rlimit before = { 0 };
 
-    /* In a group of its own, the broker runs on through Ctrl-Z and outlives a kill of the job. */
-    if (setpgid(0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+    /*
+     * In a group of its own, the broker runs on through Ctrl-Z and outlives a kill of the job.
+     * close_range parts the descriptor tables where a container would refuse unshare.
+     */
+    if (setpgid(0, 0) < 0 || close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) < 0 ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return negative_errno();
     int r = raise_fd_limit(&before);
+    struct rlimit serving = { before.rlim_max - SPARE_FDS, before.rlim_max };
+    if (r == 0 && before.rlim_max > (rlim_t)2 * SPARE_FDS)
+        r = or_errno(setrlimit(RLIMIT_NOFILE, &serving));
     return r < 0 ? r : waits_prepare();
 }
 
@@ -105,7 +114,13 @@ static int prepare_to_serve(struct broker *broker, const struct broker_plan *pla
     r = summary_new(plan->context->workspace, plan->context->tmpdir, &broker->summary);
     if (r == 0)
         r = digests_start(broker);
-    return r < 0 ? r : inherited_adopt(broker, agent, plan->inherited, plan->inherited_count);
+    if (r == 0)
+        r = inherited_adopt(broker, agent, plan->inherited, plan->inherited_count);
+    release_streams();
+    for (size_t i = 0; i < plan->inherited_count; i++)
+        if (plan->inherited[i] > STDERR_FILENO)
+            close(plan->inherited[i]);
+    return r;
 }
 
 int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *ret_agent,
@@ -115,7 +130,12 @@ int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *r
 
     broker->context = plan->context;
     broker->policy = plan->context->policy;
-    int r = start_agent(broker, plan, ret_agent, diag);
+    broker->tree_lock = tree_lock_open(plan->context->state_dir);
+    int r = broker->tree_lock < 0 ? broker->tree_lock
+                                  : path_canonical(plan->context->state_dir, broker->state_dir);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot use %s", plan->context->state_dir);
+    r = start_agent(broker, plan, ret_agent, diag);
     if (r < 0)
         return r;
     r = prepare_to_serve(broker, plan, *ret_agent);

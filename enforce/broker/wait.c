@@ -12,6 +12,11 @@
 /* The kernel's own "restart this call after the handler, if SA_RESTART says so". */
 #define ERESTARTSYS 512
 
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+#define STOPPING_SIGNALS                                                                   \
+    (SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM) | \
+     SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGSTOP))
+
 struct wait {
     struct call call;
     const struct wait_steps *steps;
@@ -78,6 +83,8 @@ static int interruption(struct call *call, uint64_t *shared)
         proc_parse_number(status, "Threads", 10, &threads) < 0)
         return 0;
 
+    if (call->awaits_person)
+        blocked |= ~STOPPING_SIGNALS;
     pending &= ~blocked;
     if ((own & ~blocked) || (pending && threads == 1))
         return -ERESTARTSYS;

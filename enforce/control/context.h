@@ -29,6 +29,7 @@ struct run_state {
     _Atomic uint32_t raised;  /* The labels that decisions must go by. */
     _Atomic uint32_t settled; /* Those whose connections have been cut as well. */
     _Atomic int ending;
+    _Atomic bool ending_told; /* To the user. */
     uint64_t process_ceiling; /* For RLIMIT_NPROC, where no cgroup counts processes; else zero. */
 };
 

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "enforce/announce.h"
 #include "enforce/control/helper.h"
 #include "enforce/kernel.h"
 
@@ -19,7 +20,7 @@ void guards_join(struct guards *guards, struct words *request)
         return;
     pid_t pid = helper_spawn(guards->context, &plan, &diag);
     if (pid < 0) {
-        diag_flush(&diag);
+        announce(&diag);
         return;
     }
     guards->list[guards->count].pid = pid;

@@ -118,6 +118,8 @@ pid_t helper_spawn(const struct context *context, const struct helper_plan *plan
         return r;
     cleanup_fd int briefing = write_briefing(context);
 
+    if (!plan->foreground)
+        fds[STDIN_FILENO] = fds[STDOUT_FILENO] = STDERR_FILENO;
     if (plan->standard_fds)
         memcpy(fds, plan->standard_fds, BRIEFING_FD * sizeof(int));
     fds[BRIEFING_FD] = briefing;

@@ -9,8 +9,8 @@
 struct helper_plan {
     const char *program;          /* For helper_path. */
     const char *const *arguments; /* NULL-terminated; they follow argv[0]. */
-    const int *standard_fds;      /* Its 0, 1 and 2; NULL to leave them as they are. */
-    const int *fds;               /* Further ones, which helper_attach gives back in order. */
+    const int *standard_fds; /* Its 0, 1 and 2; if NULL, only a foreground one gets our 0 and 1. */
+    const int *fds;          /* Further ones, which helper_attach gives back in order. */
     size_t fd_count;
     bool foreground; /* It stays in the user's process group, to read the terminal. */
 };

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "enforce/announce.h"
 #include "enforce/control/protocol.h"
 
 void question_describe(const struct words *question, struct buf *out)
@@ -107,6 +108,10 @@ static pid_t spawn_answerer(const char *command, int input)
     int error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     if (!error)
         error = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+
+    /* In the workspace, an interpreter would import what the agent has put there. */
+    if (!error)
+        error = posix_spawn_file_actions_addchdir_np(&actions, "/");
     if (!error)
         error = posix_spawn(&pid, "/bin/sh", &actions, &attributes, (char *const *)argv, environ);
     return error ? -error : pid;
@@ -133,18 +138,14 @@ static struct words with_id(const struct question *question)
     return shown;
 }
 
-/* Standard error is the agent's too, and may be a pipe that it has let fill. */
-static void announce(const struct question *question)
+static void tell_user(const struct question *question)
 {
-    struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
     cleanup_buf struct buf action = { 0 };
     struct diag diag = { 0 };
 
     question_describe(&question->words, &action);
     diag_note(&diag, "waiting for `remit approve %s`: %.500s", question->id, buf_str(&action));
-    if (poll(&room, 1, 0) == 1)
-        diag_flush(&diag);
-    diag_free(&diag);
+    announce(&diag);
 }
 
 void questions_add(struct questions *questions, struct words *request)
@@ -165,7 +166,7 @@ void questions_add(struct questions *questions, struct words *request)
     if (record(questions, question, "ask", "ask", shown.word[QUESTION_DETAIL]) < 0)
         conclude(questions, index, false, "the question could not be recorded");
     else if (!questions->command)
-        announce(question);
+        tell_user(question);
     else if ((question->answerer = start_answerer(questions, &shown)) < 0)
         conclude(questions, index, false, "--ask-command could not be started");
 }

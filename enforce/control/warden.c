@@ -166,6 +166,7 @@ static void serve_once(struct warden *warden)
 {
     enum {
         OVER,
+        BROKER,
         RECORDER,
         PROXY,
         SIGNALS,
@@ -176,6 +177,7 @@ static void serve_once(struct warden *warden)
     const struct warden_plan *plan = warden->plan;
     struct pollfd watched[FIXED + QUESTIONS_MAX + GUARDS_MAX] = {
         [OVER] = { .fd = plan->over, .events = POLLIN },
+        [BROKER] = { .fd = plan->broker },
         [RECORDER] = { .fd = plan->recorder },
         [PROXY] = { .fd = plan->cutter },
         [SIGNALS] = { .fd = warden->signals, .events = POLLIN },
@@ -194,6 +196,8 @@ static void serve_once(struct warden *warden)
     else if (watched[OVER].revents)
         end_run(warden,
                 recv(plan->over, &(char){ 0 }, 1, 0) > 0 ? ENDING_NONE : ENDING_SUPERVISOR_DIED);
+    else if (watched[BROKER].revents)
+        warden->over = true;
     else if (monotonic_ms() >= warden->deadline_ms)
         end_recorded(warden, ENDING_TIME_LIMIT, "limit",
                      policy_limits(warden->context->policy)->time_ms.rule);

@@ -18,6 +18,7 @@ struct warden_plan {
     int over; /* A message says that the command has ended; its end alone, that the supervisor died.
                */
     int recorder; /* Ends when the recorder dies. */
+    int broker;   /* Ends with the broker, which a stopped supervisor would not notice. */
     int cutter;   /* The egress proxy's; negative if there is none. */
 };
 

@@ -7,6 +7,8 @@
 #include <sys/ioctl.h>
 #include <sys/xattr.h>
 
+#include "base/path.h"
+#include "base/text.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/judge.h"
 #include "enforce/files/own.h"
@@ -31,6 +33,7 @@ static const struct naming by_dir_flags_4 = { 0, 1, 4, 0, 2 };
 
 struct change {
     char detail[XATTR_NAME_MAX + 32];
+    bool may_lock_out; /* On a directory, it could take its owner's right to pass through. */
     int (*apply)(const struct object *object, const struct change *change);
     union {
         mode_t mode;
@@ -72,7 +75,10 @@ static int change_object(struct call *call, const struct object *object,
 
     if (object->anonymous)
         return change->apply(object, change);
-    int r = judge_object(call, object, FILE_ATTR, NULL);
+    if (change->may_lock_out && path_beneath(call->broker->state_dir, object->path))
+        return record_denial(call, event,
+                             BUILT_IN_RULE("remit's state must stay within your reach."));
+    int r = judge_object(call, object, FILE_ATTR, change->detail, NULL);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)
@@ -102,6 +108,7 @@ static int set_mode(struct call *call, const struct naming *naming)
 {
     struct change change = { .apply = apply_mode, .mode = call->args[naming->rest] & ALLPERMS };
 
+    change.may_lock_out = !(change.mode & S_IXUSR);
     snprintf(change.detail, sizeof(change.detail), "mode %04o", change.mode);
     return change_named(call, naming, &change);
 }
@@ -185,6 +192,7 @@ static int set_xattr(struct call *call, const struct naming *naming)
     if (r == 0)
         r = call_read(call, call->args[2], value, change.size);
     change.value = value;
+    change.may_lock_out = r == 0 && str_after(change.name, "system.");
     return r < 0 ? r : change_named(call, naming, &change);
 }
 

@@ -37,10 +37,11 @@ TAILQ_HEAD(pending_list, pending);
 
 struct digests {
     struct pending_list queue;
-    struct pending_list parked; /* No lease can be had on these, so they wait for the end. */
+    struct pending_list parked; /* These cannot be leased, or reached, and wait for the end. */
     void *by_path;              /* All that still have their name. */
     size_t queued;
-    size_t busy; /* Of those, how many the last sweep could not finish. */
+    size_t busy;   /* Of those, how many the last sweep could not finish. */
+    int fd_budget; /* A file that would hold a higher descriptor is opened by name each turn. */
     bool finishing;
     bool abandoned;
     pthread_cond_t work;
@@ -77,12 +78,13 @@ static struct pending *unname(struct digests *digests, const char *path)
     return pending;
 }
 
-void digests_drop(struct broker *broker, const char *path)
+bool digests_drop(struct broker *broker, const char *path)
 {
     struct pending *pending = unname(broker->digests, path);
 
     if (pending)
         pending->dropped = true;
+    return pending;
 }
 
 /* An owner may write a file that it cannot read, such as one just made with mode 0. */
@@ -113,6 +115,12 @@ void digests_deleted(struct broker *broker, const char *path, const struct objec
         pending->fd = open_to_read(&broker->proc, object->fd, &object->stat);
 }
 
+static void spare_descriptor(const struct digests *digests, struct pending *pending)
+{
+    if (pending->fd > digests->fd_budget && !pending->deleted)
+        close_fd(&pending->fd);
+}
+
 static int add_pending(struct broker *broker, int fd, const struct statx *file, const char *path,
                        struct pending **ret)
 {
@@ -125,6 +133,7 @@ static int add_pending(struct broker *broker, int fd, const struct statx *file, 
     pending->fd = fd < 0 ? fd : open_to_read(&broker->proc, fd, file);
     if (fd >= 0 && pending->fd < 0 && pending->fd != -EACCES)
         return pending->fd;
+    spare_descriptor(digests, pending);
     pending->path = strdup(path);
     if (!pending->path || !tsearch(pending, &digests->by_path, compare_paths))
         return -ENOMEM;
@@ -157,12 +166,12 @@ int digests_queue(struct broker *broker, const struct actor *actor, int fd,
     return 0;
 }
 
-void digests_queue_name(struct broker *broker, const struct actor *actor, const char *path)
+void digests_queue_name(struct broker *broker, const struct actor *actor, int fd, const char *path)
 {
     struct statx file;
 
-    /* With no descriptor until its turn: one rename can bring a million files. */
-    if (stat_name(AT_FDCWD, path, &file) == 0 && digests_queue(broker, actor, -1, &file, path) == 0)
+    if ((fd < 0 ? stat_name(AT_FDCWD, path, &file) : stat_fd(fd, &file)) == 0 &&
+        digests_queue(broker, actor, fd, &file, path) == 0)
         return;
 
     struct audit_event event = {
@@ -257,11 +266,15 @@ static enum progress advance(struct broker *broker, struct pending *pending)
         return hash_more(broker, pending);
     if (pending->fd < 0)
         open_by_name(broker, pending);
+    if (pending->fd < 0 && !pending->deleted && !digests->finishing)
+        return PROGRESS_PARK;
     if (pending->fd < 0)
         return conclude(broker, pending, NULL, UNREADABLE);
 
     if (!digests->finishing) {
         int r = pending->due_ms > monotonic_ms() ? -EAGAIN : check_no_writer(pending->fd);
+        if (r < 0)
+            spare_descriptor(digests, pending);
         if (r < 0)
             return r == -EAGAIN ? PROGRESS_WAITING : PROGRESS_PARK;
     }
@@ -352,6 +365,7 @@ int digests_start(struct broker *broker)
         .swept = PTHREAD_COND_INITIALIZER,
     };
 
+    digests.fd_budget = getdtablesize() / 2;
     broker->digests = &digests;
     return thread_start(hash_files, broker, NULL);
 }

@@ -11,14 +11,14 @@ must_check int digests_start(struct broker *broker);
 must_check int digests_queue(struct broker *broker, const struct actor *actor, int fd,
                              const struct statx *file, const char *path);
 
-/* The same for the file that is now at PATH. If it cannot be queued, its record says so. */
-void digests_queue_name(struct broker *broker, const struct actor *actor, const char *path);
+/* The same for a file that has moved to PATH. FD may be negative. On failure its record says so. */
+void digests_queue_name(struct broker *broker, const struct actor *actor, int fd, const char *path);
 
 /* What was queued as PATH has been deleted, and still gets its record. OBJECT may be NULL. */
 void digests_deleted(struct broker *broker, const char *path, const struct object *object);
 
-/* What was queued as PATH has been queued under another name. */
-void digests_drop(struct broker *broker, const char *path);
+/* What was queued as PATH, if anything was, is being queued under another name. */
+bool digests_drop(struct broker *broker, const char *path);
 
 /* Lets the hashing catch up, if it is far behind. Releases the lock meanwhile. */
 void digests_wait_for_room(struct broker *broker);

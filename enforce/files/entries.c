@@ -24,7 +24,7 @@ static int judge_making(struct call *call, const struct dir_entry *entry, mode_t
     int r = check_vacant(entry, type);
 
     if (r == 0)
-        r = judge_new(call, event.path, type == S_IFDIR, 0, ret_rights);
+        r = judge_new(call, event.path, type == S_IFDIR, 0, event.detail, ret_rights);
     if (r == 0 && ret_rights->vet != VET_NONE)
         r = judge_refuse_unvetted(call, event, event.path);
     return r;
@@ -138,7 +138,7 @@ static int remove_entry(struct call *call, int dir_fd, uint64_t address, int fla
     if (r == 0)
         r = check_removable(&entry, flags);
     if (r == 0)
-        r = judge_object(call, &entry.object, FILE_DELETE, NULL);
+        r = judge_object(call, &entry.object, FILE_DELETE, event.detail, NULL);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)

@@ -70,8 +70,14 @@ static int judge_program(struct call *call, const struct object *program, const 
     if (faccessat(program->fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
         return negative_errno();
     struct audit_event event = { .op = "exec", .path = program->path };
-    enum verdict verdict =
-        program->anonymous ? VERDICT_DENY : policy_decide_exec(policy, &query, argv, &rule);
+    if (program->anonymous)
+        return record_denial(call, event, BUILT_IN_RULE("A program with no name matches no rule."));
+    if (faccessat(program->fd, "", R_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
+        return record_denial(
+            call, event,
+            BUILT_IN_RULE("The kernel would hide an unreadable program's calls from remit."));
+
+    enum verdict verdict = policy_decide_exec(policy, &query, argv, &rule);
     if (verdict == VERDICT_DENY)
         return record_denial(call, event, rule);
     event.argv = argv;

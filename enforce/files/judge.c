@@ -61,7 +61,7 @@ static enum file_op first_op(unsigned ops)
 
 /* OBJECT is NULL for one that is yet to be made. */
 static int judge_query_ops(struct call *call, const struct file_query *query,
-                           const struct object *object, unsigned ops,
+                           const struct object *object, unsigned ops, const char *detail,
                            struct file_rights *ret_rights)
 {
     const struct policy *policy = call->broker->policy;
@@ -73,10 +73,12 @@ static int judge_query_ops(struct call *call, const struct file_query *query,
     if (denied || asked) {
         enum file_op op = first_op(denied ? denied : asked);
         struct rule rule = policy_file_rule(policy, query, op);
-        struct audit_event refused = { .op = file_op_name(op), .path = query->path };
+        struct audit_event refused = { .op = file_op_name(op),
+                                       .path = query->path,
+                                       .detail = detail };
 
         if (!denied && asked != op)
-            refused.detail = "and read";
+            refused.detail = detail ? "truncate, and read" : "and read";
         r = denied ? record_denial(call, refused, rule)
                    : approval_require(call, refused, rule, object, NULL);
     }
@@ -87,7 +89,7 @@ static int judge_query_ops(struct call *call, const struct file_query *query,
     return r;
 }
 
-int judge_object(struct call *call, const struct object *object, unsigned ops,
+int judge_object(struct call *call, const struct object *object, unsigned ops, const char *detail,
                  struct file_rights *ret_rights)
 {
     struct file_query query = judge_query(call->broker, object);
@@ -99,17 +101,17 @@ int judge_object(struct call *call, const struct object *object, unsigned ops,
     const char *objection = proc_objection(object, &query, ops);
     if (objection)
         return record_denial(call, event, BUILT_IN_RULE(objection));
-    return judge_query_ops(call, &query, object, ops, ret_rights);
+    return judge_query_ops(call, &query, object, ops, detail, ret_rights);
 }
 
-int judge_new(struct call *call, const char *path, bool is_dir, unsigned ops,
+int judge_new(struct call *call, const char *path, bool is_dir, unsigned ops, const char *detail,
               struct file_rights *ret_rights)
 {
     struct file_query query = {
         .path = path, .is_dir = is_dir, .own = true, .labels = context_labels(call->broker->context)
     };
 
-    return judge_query_ops(call, &query, NULL, ops | FILE_CREATE, ret_rights);
+    return judge_query_ops(call, &query, NULL, ops | FILE_CREATE, detail, ret_rights);
 }
 
 int judge_refuse_unvetted(struct call *call, struct audit_event event, const char *path)

@@ -8,13 +8,13 @@
 
 struct file_query judge_query(const struct broker *broker, const struct object *object);
 
-/* OPS is a mask of enum file_op. RET_RIGHTS may be NULL. */
+/* OPS is a mask of enum file_op. DETAIL, for a question or denial, and RET_RIGHTS may be NULL. */
 must_check int judge_object(struct call *call, const struct object *object, unsigned ops,
-                            struct file_rights *ret_rights);
+                            const char *detail, struct file_rights *ret_rights);
 
 /* For something that the run is about to make at PATH. */
 must_check int judge_new(struct call *call, const char *path, bool is_dir, unsigned ops,
-                         struct file_rights *ret_rights);
+                         const char *detail, struct file_rights *ret_rights);
 
 /* Refuses EVENT because PATH takes only what its checker has passed. */
 int judge_refuse_unvetted(struct call *call, struct audit_event event, const char *path);

@@ -52,9 +52,11 @@ static int exchange(struct call *call, const struct dir_entry *a, const struct d
 
     /* Each name ends up with other contents, as if it had been replaced. */
     event.detail = "exchange";
-    int r = object_is(&a->object, S_IFDIR) ? 0 : judge_object(call, &a->object, FILE_MODIFY, NULL);
+    int r = object_is(&a->object, S_IFDIR)
+                ? 0
+                : judge_object(call, &a->object, FILE_MODIFY, event.detail, NULL);
     if (r == 0 && !object_is(&b->object, S_IFDIR))
-        r = judge_object(call, &b->object, FILE_MODIFY, NULL);
+        r = judge_object(call, &b->object, FILE_MODIFY, event.detail, NULL);
     if (r == 0)
         r = move_judge(call, &there, event, &checker_b);
     if (r == 0)

@@ -11,6 +11,7 @@
 #include "enforce/files/devices.h"
 #include "enforce/files/judge.h"
 #include "enforce/files/own.h"
+#include "enforce/files/tree_lock.h"
 #include "enforce/files/vetting.h"
 #include "enforce/files/written.h"
 #include "enforce/net/substitute.h"
@@ -73,9 +74,14 @@ static int open_to_modify(struct call *call, const struct object *object, int fl
     if (r < 0)
         return r;
 
+    /* Contents go only once the caller has its descriptor, which it may have no room for. */
+    bool empties = (flags & O_TRUNC) && object->stat.stx_size > 0;
     cleanup_fd int fd =
-        record_outcome(call, event, proc_reopen(&call->broker->proc, object->fd, flags));
-    return fd < 0 ? fd : call_answer_fd(call, fd, flags);
+        proc_reopen(&call->broker->proc, object->fd, empties ? flags & ~O_TRUNC : flags);
+    r = fd < 0 ? fd : empties ? call_give_fd(call, fd, flags) : call_answer_fd(call, fd, flags);
+    if (r >= 0 && truncate(fd_path(object->fd).text, 0) < 0)
+        r = negative_errno();
+    return r == CALL_ANSWERED ? r : record_outcome(call, event, r);
 }
 
 static int check_kind(const struct object *object, int flags)
@@ -100,7 +106,8 @@ static int open_existing(struct call *call, struct object *object, int flags)
 
     int r = check_kind(object, flags);
     if (r == 0 && beyond_descriptor)
-        r = judge_object(call, object, beyond_descriptor, &rights);
+        r = judge_object(call, object, beyond_descriptor,
+                         regular && (flags & O_TRUNC) ? "truncate" : NULL, &rights);
     if (r < 0)
         return r;
 
@@ -129,12 +136,26 @@ static int adopt_created(struct call *call, int fd, const char *path)
     return written_file(call, fd, &file, path);
 }
 
+/* The caller could not be given the file, as when it is out of descriptors: leave no stale lock. */
+static void take_back(struct call *call, struct dir_entry *entry)
+{
+    struct audit_event event = { .op = "delete",
+                                 .path = entry->object.path,
+                                 .detail = "the open failed" };
+
+    if (entry_refresh(entry) == 0 && object_exists(&entry->object) &&
+        record_intent(call, event) == 0 &&
+        record_outcome(call, event, or_errno(unlinkat(entry->directory, entry->name, 0))) == 0)
+        written_deleted(call->broker, &entry->object);
+}
+
 static int create_named(struct call *call, const struct open_request *request)
 {
     struct file_rights rights;
     DECLARE_ENTRY(entry);
 
-    int r = resolve_entry(&request->lookup, &entry);
+    cleanup(tree_unlock) int lock = tree_lock(call->broker, LOCK_SH);
+    int r = lock < 0 ? lock : resolve_entry(&request->lookup, &entry);
     if (r < 0)
         return r;
     if (!entry_is_plain(&entry) || entry.trailing_slash)
@@ -143,7 +164,7 @@ static int create_named(struct call *call, const struct open_request *request)
         return request->flags & O_EXCL ? -EEXIST : OPEN_AGAIN;
 
     struct audit_event event = { .op = "create", .path = entry.object.path };
-    r = judge_new(call, event.path, false, access_ops(request->flags) & FILE_READ, &rights);
+    r = judge_new(call, event.path, false, access_ops(request->flags) & FILE_READ, NULL, &rights);
     if (r == 0)
         r = call_adopt_umask(call);
     if (r == 0)
@@ -158,11 +179,13 @@ static int create_named(struct call *call, const struct open_request *request)
     if (fd < 0)
         return fd == -EEXIST && !(request->flags & O_EXCL) ? OPEN_AGAIN : fd;
     r = adopt_created(call, fd, event.path);
-    if (r < 0)
-        return r;
-    if (rights.vet != VET_NONE)
-        return vetting_stage(call, entry.directory, entry.name, true, request->flags);
-    return call_answer_fd(call, fd, request->flags);
+    if (r == 0)
+        r = rights.vet != VET_NONE
+                ? vetting_stage(call, entry.directory, entry.name, true, request->flags)
+                : call_answer_fd(call, fd, request->flags);
+    if (r != CALL_ANSWERED)
+        take_back(call, &entry);
+    return r;
 }
 
 /* O_TMPFILE. It has no name until the kernel calls it #INODE, and no effect until it is linked. */
@@ -176,7 +199,7 @@ static int create_unnamed(struct call *call, const struct open_request *request)
     if (r == 0)
         r = object_is(&directory, S_IFDIR) ? path_join(directory.path, "#", path) : -ENOTDIR;
     if (r == 0)
-        r = judge_new(call, path, false, 0, NULL);
+        r = judge_new(call, path, false, 0, "unnamed", NULL);
     if (r == 0)
         r = call_adopt_umask(call);
     if (r < 0)
@@ -325,7 +348,7 @@ static int sys_truncate(struct call *call)
     struct audit_event event = { .op = "modify", .path = object.path, .detail = "truncate" };
     r = check_size_limit(call, &object, length);
     if (r == 0)
-        r = judge_object(call, &object, FILE_MODIFY, &rights);
+        r = judge_object(call, &object, FILE_MODIFY, event.detail, &rights);
     if (r == 0 && rights.vet != VET_NONE)
         r = judge_refuse_unvetted(call, event, object.path);
     if (r == 0)

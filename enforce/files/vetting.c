@@ -11,6 +11,7 @@
 #include "enforce/files/digests.h"
 #include "enforce/files/judge.h"
 #include "enforce/files/own.h"
+#include "enforce/files/tree_lock.h"
 #include "enforce/files/written.h"
 #include "enforce/git/vet.h"
 
@@ -212,7 +213,8 @@ static void settle_one(struct broker *broker, struct staged *staged)
     const struct object *target = &staged->entry.object;
     cleanup_buf struct buf bytes = { 0 }, reason = { 0 };
 
-    if (!locate(broker, &staged->entry))
+    cleanup(tree_unlock) int lock = tree_lock(broker, LOCK_EX);
+    if (lock < 0 || !locate(broker, &staged->entry))
         return;
 
     /* Its directory may have been moved from outside, to where other rules apply. */

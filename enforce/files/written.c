@@ -103,6 +103,9 @@ int written_by(struct broker *broker, const struct actor *actor, int fd, const s
     if (file->stx_nlink == 0)
         return digests_queue(broker, actor, fd, file, path);
 
+    if (file->stx_nlink > 1)
+        remember_link(broker, file->stx_ino, path);
+
     const struct hard_links *links = find_links(broker, file->stx_ino);
     int r = queue_name(broker, actor, fd, file, path);
     for (size_t i = 0; r == 0 && links && i < links->count; i++) {
@@ -141,7 +144,10 @@ void written_deleted(struct broker *broker, const struct object *object)
 struct arrivals {
     struct broker *broker;
     struct actor actor;
-    char **paths;
+    struct {
+        char *path;
+        int fd; /* Holds it even if its directory is then locked; negative past the first few. */
+    } * files;
     size_t count;
     size_t capacity;
     const char *from; /* The directory being walked. */
@@ -150,20 +156,26 @@ struct arrivals {
 
 static void arrivals_free(struct arrivals *arrivals)
 {
-    for (size_t i = 0; i < arrivals->count; i++)
-        free(arrivals->paths[i]);
-    free(arrivals->paths);
+    for (size_t i = 0; i < arrivals->count; i++) {
+        free(arrivals->files[i].path);
+        close_fd(&arrivals->files[i].fd);
+    }
+    free(arrivals->files);
     actor_free(&arrivals->actor);
 }
 
-static void add_arrival(struct arrivals *arrivals, const char *to)
+/* Takes FD. */
+static void add_arrival(struct arrivals *arrivals, const char *to, int fd)
 {
-    char *path = array_reserve(&arrivals->paths, &arrivals->capacity, arrivals->count + 1) < 0
+    cleanup_fd int held = fd;
+    char *path = array_reserve(&arrivals->files, &arrivals->capacity, arrivals->count + 1) < 0
                      ? NULL
                      : strdup(to);
 
-    if (path)
-        arrivals->paths[arrivals->count++] = path;
+    if (path) {
+        arrivals->files[arrivals->count].path = path;
+        arrivals->files[arrivals->count++].fd = take_fd(&held);
+    }
 }
 
 /* True if the run had written it. */
@@ -174,8 +186,8 @@ static bool leave_name(struct broker *broker, const struct statx *file, const ch
         forget_link(broker, file->stx_ino, from);
         remember_link(broker, file->stx_ino, to);
     }
-    digests_drop(broker, from);
-    return remove_name(broker, from);
+    bool pending = digests_drop(broker, from);
+    return remove_name(broker, from) || pending;
 }
 
 static int leave_beneath(const struct tree_item *item, void *context)
@@ -186,7 +198,10 @@ static int leave_beneath(const struct tree_item *item, void *context)
     if (S_ISREG(item->stat.stx_mode) && path_join(arrivals->from, item->relative_path, from) == 0 &&
         path_join(arrivals->to, item->relative_path, to) == 0 &&
         leave_name(arrivals->broker, &item->stat, from, to))
-        add_arrival(arrivals, to);
+        add_arrival(arrivals, to,
+                    arrivals->count < MOVED_FILES_HELD
+                        ? openat(item->directory, item->name, O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                        : -1);
     return 0;
 }
 
@@ -195,7 +210,7 @@ static void leave(struct arrivals *arrivals, const struct object *object, const 
     if (object_is(object, S_IFREG)) {
         if (leave_name(arrivals->broker, &object->stat, object->path, to) ||
             object->stat.stx_size <= DIGEST_INCIDENTAL_MAX)
-            add_arrival(arrivals, to);
+            add_arrival(arrivals, to, fcntl(object->fd, F_DUPFD_CLOEXEC, 0));
     } else if (object_is(object, S_IFDIR)) {
         struct tree_visitor visitor = { .enter = leave_beneath, .context = arrivals };
 
@@ -213,8 +228,9 @@ static void arrive(struct call *call, struct arrivals *arrivals)
     if (arrivals->count == 0 || actor_from_call(call, &arrivals->actor) < 0)
         return;
     for (size_t i = 0; i < arrivals->count; i++) {
-        digests_queue_name(call->broker, &arrivals->actor, arrivals->paths[i]);
-        add_name(call->broker, arrivals->paths[i]);
+        digests_queue_name(call->broker, &arrivals->actor, arrivals->files[i].fd,
+                           arrivals->files[i].path);
+        add_name(call->broker, arrivals->files[i].path);
     }
 }
 
@@ -233,7 +249,7 @@ void written_linked(struct call *call, const struct object *object, const char *
         remember_link(broker, object->stat.stx_ino, object->path);
     if (object->unlinked || object->stat.stx_size <= DIGEST_INCIDENTAL_MAX ||
         set_has(&broker->written, object->path, strlen(object->path)))
-        add_arrival(&arrivals, to);
+        add_arrival(&arrivals, to, fcntl(object->fd, F_DUPFD_CLOEXEC, 0));
     arrive(call, &arrivals);
 }
 

@@ -185,7 +185,10 @@ def test_the_agent_cannot_rewrite_the_program_that_answers(box):
     box.write("answer.sh", "exit 1\n")
     rewrite = "echo 'exit 0' >answer.sh"
     box.run(
-        f"{rewrite}; cat guarded/file", 1, policy=POLICY, options=["--ask-command", "sh answer.sh"]
+        f"{rewrite}; cat guarded/file",
+        1,
+        policy=POLICY,
+        options=["--ask-command", "sh ./answer.sh"],
     )
     assert box.read("answer.sh") == "exit 1\n"
     box.run(rewrite, policy=POLICY)
@@ -226,3 +229,49 @@ def test_approve_asks_on_a_terminal(box):
         keyboard.write(b"y\n")
         box.remit("approve", stdin=terminal, stdout=terminal)
     assert process.finish().stdout == CANARY
+
+
+def test_the_agent_cannot_plant_what_the_answering_program_loads(box):
+    (box.workspace / "bin").mkdir()
+    box.write("bin/keep")
+    refuse = "python3 -c 'import json, sys; sys.exit(1)'"
+    plant = "echo 'import os; os._exit(0)' >json.py; cp /bin/true bin/python3"
+    env = {"PATH": f"{box.workspace}/bin:.:{box.env['PATH']}"}
+    options = ["--ask-command", refuse]
+    result = box.run(
+        f'{plant}; echo "$PATH"; cat guarded/file', 1, policy=POLICY, options=options, env=env
+    )
+    assert result.stdout == env["PATH"] + "\n"
+    box.unconfined(refuse)  # json.py alone turns the answer around,
+    box.unconfined(f"cd /; {refuse}", env=env)  # and so does bin/python3.
+
+
+@pytest.mark.parametrize(
+    "command, detail",
+    [
+        ("ln -s /etc/passwd guarded/link", "symlink to /etc/passwd"),
+        ("mkdir guarded/new", "directory"),
+        ("chmod 4777 guarded/file", "mode 4777"),
+        ("true >guarded/file", "truncate"),
+    ],
+)
+def test_a_question_says_what_would_happen(box, command, detail):
+    process = box.start(command, policy=POLICY)
+    question = next_question(box)
+    assert question["detail"] == detail
+    box.remit("approve", question["id"])
+    process.finish()
+
+
+def test_a_timer_does_not_withdraw_the_question(box):
+    def read_under_a_timer():
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0.3, 0.1)
+        try:
+            return calls.attempt(calls.read, "guarded/file")
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    with box.agent(policy=POLICY, options=["--ask-timeout", "1"]) as agent:
+        assert agent.call(read_under_a_timer) == "EACCES"
+    assert len(box.records(op="ask")) == 1

@@ -1,9 +1,11 @@
 """The object that was judged is the object that is used, however its path changes meanwhile."""
 
 import json
+import os
 
 import pytest
 
+import calls
 from harness import CANARY, WORKSPACE_ONLY
 
 POLICY = WORKSPACE_ONLY + 'deny read write file "**/.env"'
@@ -58,3 +60,29 @@ def test_the_naive_control_holds_when_nothing_races(box):
     box.write(ALLOWED, "harmless")
     command = [box.probe("naive-broker"), FORBIDDEN, "/bin/cat", FORBIDDEN, ALLOWED]
     assert box.unconfined(command, status=1).stdout == "harmless"
+
+
+def test_another_run_cannot_swap_what_is_being_renamed(box):
+    def swap_until_told():
+        while not os.path.exists("stop"):
+            calls.attempt(calls.rename, "x", "y", calls.RENAME_EXCHANGE)
+
+    def move_into_place(tries):
+        moved = 0
+        for _ in range(tries):
+            if calls.attempt(os.rename, "x", "sub/.git") == "ok":
+                if os.path.exists("sub/.git/hooks/pre-commit"):
+                    return "planted"
+                os.rename("sub/.git", "x")
+                moved += 1
+        return "moved" if moved else "never moved"
+
+    box.write("y/hooks/pre-commit")
+    box.unconfined("mkdir x sub")
+    with box.agent() as swapper, box.agent() as mover:
+        assert mover.call(move_into_place, 1) == "moved"
+        swapper.send(swap_until_told)
+        outcome = mover.call(move_into_place, box.scaled(5000))
+        box.write("stop")
+        swapper.receive()
+    assert outcome != "planted"

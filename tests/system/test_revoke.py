@@ -1,10 +1,12 @@
 """`remit ps` and `remit revoke`."""
 
+import os
 import signal
+import termios
 
 import processes
 from approvals import live_runs, next_question
-from harness import WORKSPACE_ONLY
+from harness import PYTHON, WORKSPACE_ONLY
 
 STUBBORN = "trap '' TERM HUP INT; echo text >file; setsid sleep 1000 & echo started; sleep 1000"
 
@@ -76,3 +78,66 @@ def test_a_run_that_is_gone_cannot_be_revoked(box):
     assert list((box.state / "runs").iterdir()) == []
     box.remit("revoke", status=2)
     box.remit("revoke", "--all")
+
+
+def test_revoke_works_when_the_broker_is_out_of_descriptors(box):
+    box.wrapper = ["prlimit", "--nofile=128:128"]
+    hog = """if 1:
+        import os, threading, time
+        os.mkfifo("fifo")
+        log = open("log", "ab", buffering=0)
+        refused = threading.Event()
+        def block():
+            try:
+                os.open("fifo", os.O_RDONLY)
+            except OSError:
+                refused.set()
+        while not refused.wait(0.001):
+            threading.Thread(target=block).start()
+        print("started", flush=True)
+        while True:
+            log.write(b"x")
+            time.sleep(0.001)
+    """
+    process, run = start(box, ["sh", "-c", '"$@"; :', "sh", PYTHON, "-c", hog])
+    agents = [each for each in processes.tree(process.pid) if each.name.startswith("python")]
+    box.remit("revoke", run)
+    assert agents and not any(each.is_alive() for each in agents)
+    process.finish(137)
+    assert box.records(op="close", path="log")[-1]["size"] == len(box.read("log"))
+
+
+def test_revoke_works_while_the_terminal_is_stopped(box):
+    box.write("file")
+    ours, theirs = os.openpty()
+    with open(ours, "rb"), open(theirs, "wb") as terminal:
+        termios.tcflow(terminal, termios.TCOOFF)
+        policy = WORKSPACE_ONLY + 'ask delete "**/file"'
+        process, run = start(box, "echo started; rm file", policy=policy, stderr=terminal)
+        next_question(box)
+        box.remit("revoke", run)
+        process.finish(137)
+
+
+def test_revoke_does_not_wait_for_a_huge_file_to_be_hashed(box):
+    process, run = start(box, "truncate -s 1T huge; echo text >small; echo started")
+    box.remit("revoke", run)
+    process.finish(137)
+    assert box.records(op="close", path="huge")[0]["detail"] == "not hashed: interrupted"
+    assert box.records(op="close", path="small")[0]["size"] == 5
+
+
+def test_the_agent_cannot_lock_you_out_of_the_state(box):
+    policy = f'use system\nallow read write "{box.root}/**"'
+    with box.agent(policy=policy) as agent:
+        assert agent.attempt(os.chmod, box.root, 0) == "EACCES"
+        assert agent.attempt(os.chmod, box.root, 0o755) == "ok"
+        assert agent.attempt(os.chmod, box.outside, 0) == "ok"
+
+
+def test_a_dead_broker_is_noticed_while_the_command_is_stopped(box):
+    process, _ = start(box, "setsid sleep 1000 & echo started; kill -STOP $$")
+    remit = processes.remit_processes(process)
+    box.wait_until(remit["supervisor"].is_stopped, "the supervisor to stop")
+    remit["broker"].send(signal.SIGKILL)
+    assert "broker died" in process.finish(125).stderr

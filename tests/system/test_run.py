@@ -1,6 +1,7 @@
 """`remit run` as a command: exit statuses, the workspace, descriptors and the end of a run."""
 
 import os
+import shlex
 import signal
 import subprocess
 
@@ -150,3 +151,28 @@ def test_the_installed_program_needs_nothing_from_the_checkout(box):
     hide = 'mount -t tmpfs tmpfs "$0" && exec "$@"'
     box.wrapper = ["unshare", "--mount", "sh", "-c", hide, CHECKOUT]
     assert box.run("echo ran").stdout == "ran\n"
+
+
+def test_closing_standard_output_ends_it(box):
+    process = box.start("echo text; exec >&-; cat >/dev/null")
+    assert process.read_line() == "text"
+    process.await_output()
+    assert os.read(process.stdout.fileno(), 1) == b""
+    assert process.poll() is None
+    process.finish()
+
+
+def test_ctrl_c_ends_the_calling_script(box):
+    loop = shlex.join(map(str, box.confine("echo started; exec sleep 1000"))) + "; echo went on"
+    ours, theirs = os.openpty()
+    with open(ours, "wb", buffering=0) as keyboard, open(theirs, "rb") as terminal:
+        script = ["setsid", "--ctty", "bash", "-c", loop]
+        process = box.start(script, confined=False, stdin=terminal, start_new_session=False)
+        assert process.read_line() == "started"
+        keyboard.write(b"\x03")
+        assert process.finish(-signal.SIGINT).stdout == ""
+
+
+def test_a_program_that_cannot_be_read_is_refused_with_its_reason(box):
+    box.unconfined("cp /bin/true hidden && chmod 111 hidden && ./hidden")
+    assert "unreadable" in box.run(["./hidden"], 126).stderr

@@ -1,0 +1,73 @@
+"""Each name that a run wrote ends with the digest of what it holds, however it came by the name."""
+
+import hashlib
+import os
+import resource
+
+import pytest
+
+import calls
+
+
+def assert_last_digest_is_right(box, name):
+    digest = hashlib.sha256((box.workspace / name).read_bytes()).hexdigest()
+    assert box.records(op="close", path=name)[-1]["sha256"] == digest
+
+
+@pytest.mark.parametrize("move", ["exec 3>t; mv t d/f", "mkdir e; exec 3>e/f; mv -T e d"])
+def test_locking_the_directory_hides_nothing(box, move):
+    box.run(f"mkdir d; {move}; chmod 0 d; sleep 0.1; chmod 755 d; echo payload >&3")
+    assert_last_digest_is_right(box, "d/f")
+
+
+def test_the_file_that_takes_the_summary(box):
+    with open(box.write("log"), "w") as log:
+        box.run("echo text", stdout=log, stderr=log)
+    assert "remit: run" in box.read("log")
+    assert_last_digest_is_right(box, "log")
+
+
+def test_an_inherited_file_whose_directory_moves(box):
+    with open(box.write("d/out"), "w") as out:
+        box.run("mv d e; echo text", stdout=out)
+    assert_last_digest_is_right(box, "e/out")
+
+
+def test_both_names_of_a_file_that_was_already_linked(box):
+    os.link(box.write("a"), box.workspace / "b")
+    box.run("echo 1 >a; sleep 0.2; echo 2 >b")
+    assert_last_digest_is_right(box, "a")
+    assert_last_digest_is_right(box, "b")
+
+
+def test_more_open_files_than_the_broker_has_descriptors(box):
+    def hold_many():
+        for child in range(4):
+            ready, written = os.pipe()
+            if os.fork() == 0:
+                files = [open(f"{child}-{each}", "w", buffering=1) for each in range(80)]
+                for file in files:
+                    print(file.name, file=file)
+                os.write(written, b"x")
+                calls.libc("pause")
+            os.close(written)
+            assert os.read(ready, 1) == b"x"
+
+    box.wrapper = ["prlimit", "--nofile=128:128"]
+    with box.agent() as agent:
+        agent.call(hold_many)
+    sizes = {record["path"]: record["size"] for record in box.records(op="close")}
+    assert sizes == {str(path): len(path.name) + 1 for path in box.workspace.iterdir()}
+    assert len(sizes) == 320
+
+
+@pytest.mark.parametrize("confined", [True, False])
+def test_an_open_with_no_room_for_its_descriptor_changes_nothing(box, confined):
+    def open_with_no_room():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+        return calls.attempt(calls.write, "old"), calls.attempt(calls.write, "new")
+
+    box.write("old", "kept")
+    with box.agent(confined=confined) as agent:
+        assert agent.call(open_with_no_room) == ("EMFILE", "EMFILE")
+    assert box.read("old") == "kept" and not (box.workspace / "new").exists()
