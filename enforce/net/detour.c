@@ -159,7 +159,7 @@ static int accept_peer(int listener, const struct endpoint *endpoint)
 static int join_stream(struct detour *detour, const struct endpoint *endpoint)
 {
     const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-    struct address address;
+    struct address address = { 0 };
     cleanup_fd int listener =
         endpoint->family == AF_UNIX ? listen_locally(&address) : listen_for(endpoint, &address);
 

@@ -159,7 +159,7 @@ static int go_directly(struct journey *journey, const struct net_target *target,
 static int go_to_local_stranger(struct journey *journey)
 {
     const struct context *context = journey->call->broker->context;
-    struct net_target target = { .type = NET_UNIX, .path = str_after(journey->name.text, "unix:") };
+    struct net_target target = { .type = NET_UNIX, .path = journey->name.text + strlen("unix:") };
     struct rule rule;
 
     if (target.path[0] == '/' && is_in_state(context, target.path))

@@ -264,7 +264,7 @@ static int send_message(struct call *call, const struct msghdr *header, const st
 static int send_header_at(struct call *call, uint64_t address, int flags, uint64_t length_address,
                           bool may_wait)
 {
-    struct iovec parts[UIO_MAXIOV];
+    struct iovec parts[UIO_MAXIOV] = { 0 };
     struct msghdr header;
 
     int r = call_read(call, address, &header, sizeof(header));

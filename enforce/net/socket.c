@@ -148,7 +148,7 @@ static int bind_datagram(struct call *call, const struct endpoint *endpoint,
 static int sys_bind(struct call *call)
 {
     cleanup(endpoint_close) struct endpoint endpoint = { .fd = -1 };
-    struct address address;
+    struct address address = { 0 };
 
     int r = endpoint_take(call, call_int(call, 0), &endpoint);
     if (r == 0)
@@ -170,7 +170,7 @@ static int sys_bind(struct call *call)
 static int sys_listen(struct call *call)
 {
     cleanup(endpoint_close) struct endpoint endpoint = { .fd = -1 };
-    struct address address;
+    struct address address = { 0 };
 
     int r = endpoint_take(call, call_int(call, 0), &endpoint);
     if (r == 0 && endpoint.family != AF_UNIX && endpoint_option(&endpoint, SO_ACCEPTCONN) != 1) {
@@ -233,7 +233,7 @@ static int sys_connect(struct call *call)
 {
     static const struct wait_steps steps = { block_in_connect, finish_connect };
     cleanup(connection_freep) struct connection *connection = malloc(sizeof(*connection));
-    struct address wanted;
+    struct address wanted = { 0 };
 
     if (!connection)
         return -ENOMEM;

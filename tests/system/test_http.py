@@ -185,6 +185,17 @@ def test_a_broken_reply_never_looks_whole(box, reply, status):
     assert status != 0 or result.stdout == "until the close"
 
 
+def test_a_client_can_retry_when_the_server_drops_a_reused_connection(box):
+    def serve(connection):
+        read_head(connection)
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+        read_head(connection)
+
+    with Server(serve) as server:
+        urls = [f"http://api.test:{server.port}/"] * 2
+        assert box.run(["curl", "-sSf", *urls], **under(allow_all(server))).stdout == "okok"
+
+
 def test_only_an_allowed_websocket_is_upgraded(box):
     def serve(connection):
         if head := read_head(connection):

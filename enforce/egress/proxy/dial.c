@@ -209,7 +209,7 @@ static int note_failure(const struct link *link, int result)
 
 static int dial_directly(struct link *link)
 {
-    struct candidates candidates;
+    struct candidates candidates = { 0 };
     size_t index = 0;
 
     int r = resolve(link, &link->target, &candidates);
@@ -224,7 +224,7 @@ static int dial_directly(struct link *link)
 
 static int dial_through(struct link *link, const struct upstream *upstream)
 {
-    struct candidates candidates;
+    struct candidates candidates = { 0 };
     char why[UPSTREAM_WHY_SIZE];
     size_t index = 0;
 

@@ -173,6 +173,10 @@ static int pass_reply_head(struct exchange *exchange)
     const struct http_head *reply = &exchange->reply;
 
     int used = http_parse_reply(server->in.data, server->in.size, &exchange->reply);
+
+    /* The server closed an idle connection just too late. Clients retry that, but not a 502. */
+    if (server->ended && server->in.size == 0 && exchange->reuses_server)
+        return -ECONNRESET;
     if (used == -EAGAIN)
         return server->ended ? exchange_fail(exchange, 502, "the server closed the connection") : 0;
     if (used < 0)

@@ -16,6 +16,7 @@ struct exchange {
     struct http_body request_body, reply_body;
     struct scrubber scrubber;
     struct websocket websocket;
+    bool reuses_server;
     bool replying; /* The client has been given a final head. */
     bool chunked;  /* Towards the client. */
     bool upgraded;

@@ -17,6 +17,7 @@ struct session {
     struct stream client, server;
     enum net_scheme scheme;
     struct server_name name;
+    bool server_is_used;
     char fault[160];
 };
 
@@ -71,8 +72,9 @@ static int answer_denial(struct exchange *exchange, struct rule rule)
                rule.name);
     if (rule.because || rule.text)
         buf_printf(&text, ": %s", rule.because ? rule.because : rule.text);
-    exchange->closing =
-        http_closes(&exchange->request) || http_body_of(&exchange->request).state != BODY_DONE;
+    exchange->closing = http_closes(&exchange->request) ||
+                        http_value(&exchange->request, "Upgrade") ||
+                        http_body_of(&exchange->request).state != BODY_DONE;
     answer(exchange, 403, buf_str(&text));
     return stream_send(exchange->client, NO_DEADLINE);
 }
@@ -189,6 +191,7 @@ static int reach_server(struct session *session, struct exchange *exchange)
     if (stream_fill(server) || server->ended || server->unwritable || server->in.size > 0 ||
         server->out.size > 0) {
         stream_free(server);
+        session->server_is_used = false;
         link_drop_server(session->link);
         int r = dial(session->link);
         if (r < 0) {
@@ -198,6 +201,8 @@ static int reach_server(struct session *session, struct exchange *exchange)
         }
         server->fd = session->link->server;
     }
+    exchange->reuses_server = session->server_is_used;
+    session->server_is_used = true;
     return session->scheme == NET_HTTPS && !server->tls ? secure_server(session, exchange) : 0;
 }
 

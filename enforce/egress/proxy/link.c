@@ -214,7 +214,7 @@ int link_answer(struct link *link, int result)
 {
     cleanup_fd int reply = take_fd(&link->reply);
     char token;
-    int fds[2];
+    int fds[] = { -1, -1 };
 
     if (reply < 0)
         return result;
