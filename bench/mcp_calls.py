@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Times MCP calls directly, through a socat relay and through `remit mcp`, and prints two tables."""
+"""Times MCP calls directly, through a socat relay and through `remit mcp`, and prints tables."""
 
 import argparse
 import contextlib

@@ -1,5 +1,6 @@
 #include "mcp-guard/call.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "mcp-guard/catalog.h"
 #include "mcp-guard/freshness.h"
@@ -33,43 +34,64 @@ static int read_name(struct request *request)
     return 0;
 }
 
-static int add_checks(struct session *session, struct request *request)
-{
-    const struct policy *policy = session->context->policy;
-    struct server_query query = rules_query(session, request);
-    cleanup_free const struct call_check **checks = NULL;
-    size_t cursor = 0, count = 0, most;
-    int r = 0;
+/* The clauses of the rules that a call matches. */
+struct clauses {
+    const struct call_check **items;
+    size_t count, capacity;
+};
 
-    policy_server_checks(policy, session->server, &most);
-    if (most == 0)
-        return 0;
-    checks = calloc(most + 1, sizeof(const struct call_check *));
-    if (!checks)
-        return -ENOMEM;
-    /* Gathered first: spelling out a path changes which rules match. */
-    while (count < most && (checks[count] = policy_next_call_check(policy, &query, &cursor)))
-        count++;
-    for (size_t i = 0; i < count && r == 0; i++) {
-        request->claims = request->claims ?: json_object();
-        r = checks[i]->type == CHECK_UNCHANGED ? remote_add(request, checks[i])
-                                               : paths_add(session, request, checks[i]);
-    }
-    return r;
+static void clauses_free(struct clauses *clauses)
+{
+    free(clauses->items);
 }
 
-/* If spelling out its paths changes a call, the rules are applied to both forms. */
+static int gather_clauses(const struct session *session, const struct request *request,
+                          struct clauses *clauses)
+{
+    struct server_query query = rules_query(session, request);
+    const struct call_check *check;
+    size_t cursor = 0;
+
+    while ((check = policy_next_call_check(session->context->policy, &query, &cursor))) {
+        size_t known = 0;
+
+        while (known < clauses->count && clauses->items[known] != check)
+            known++;
+        if (array_reserve(&clauses->items, &clauses->capacity, known + 1) < 0)
+            return -ENOMEM;
+        clauses->items[known] = check;
+        clauses->count += known == clauses->count;
+    }
+    return 0;
+}
+
+static int add_checks(struct session *session, struct request *request)
+{
+    cleanup(clauses_free) struct clauses clauses = { 0 };
+    int r = gather_clauses(session, request, &clauses);
+
+    if (r < 0 || clauses.count == 0)
+        return r;
+    request->claims = json_object();
+    /* Spelling out a path changes which rules match, and those of both forms apply. */
+    for (size_t done = 0; r == 0 && done < clauses.count;) {
+        for (; r == 0 && done < clauses.count; done++)
+            if (clauses.items[done]->type != CHECK_UNCHANGED)
+                r = paths_add(session, request, clauses.items[done]);
+        if (r == 0)
+            r = gather_clauses(session, request, &clauses);
+    }
+    for (size_t i = 0; r == 0 && i < clauses.count; i++)
+        if (clauses.items[i]->type == CHECK_UNCHANGED)
+            r = remote_add(request, clauses.items[i]);
+    return r < 0 ? r : rules_judge(session, request);
+}
+
+/* Finds the objects that the call is about. */
 static int plan(struct session *session, struct request *request)
 {
-    size_t known;
-    int r;
+    int r = add_checks(session, request);
 
-    do {
-        known = request->path_count;
-        r = add_checks(session, request);
-        if (r == 0 && request->claims)
-            r = rules_judge(session, request);
-    } while (r == 0 && !request->message.text && request->path_count > known);
     if (r == 0)
         r = remote_watch(session, request);
     if (r == 0)

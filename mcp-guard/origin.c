@@ -31,7 +31,8 @@ static int find_program(const struct context *context, const char *name, char re
         return in_workspace(context, name, ret) == 0 && is_program(ret) ? 0 : -ENOENT;
     for (char **entry = context->environment; *entry; entry++)
         search = str_after(*entry, "PATH=") ?: search;
-    rest = copy = strdup(search);
+    copy = strdup(search);
+    rest = copy;
     for (char *directory; (directory = strsep(&rest, ":"));)
         if (directory[0] == '/' && path_join(directory, name, ret) == 0 && is_program(ret))
             return 0;

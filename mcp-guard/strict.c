@@ -349,7 +349,10 @@ bool strict_has_variant(const json_t *object, const char *key)
     for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at)) {
         const char *other = json_object_iter_key(at);
 
-        if (compare_folded(other, key) == 0 && !str_equal(other, key))
+        /* Every message comes this way dozens of times, and the first letter settles most. */
+        if (isascii(other[0] | key[0]) && (other[0] | ' ') != (key[0] | ' '))
+            continue;
+        if (!str_equal(other, key) && compare_folded(other, key) == 0)
             return true;
     }
     return false;

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+import signal
 import threading
 
 import pytest
 
+import processes
 from harness import CHECKOUT, PYTHON
 from mcp_client import MODERN, Server, text_of
 
@@ -145,6 +147,17 @@ def test_a_server_that_ignores_the_end_of_its_input_is_ended(box):
     with Server(box, linger=True).guarded() as client:
         child = client.succeeds("fork")
     assert not os.path.exists(f"/proc/{child}")
+
+
+@pytest.mark.parametrize("victim", ["remit", "remit-mcp"])
+def test_killing_the_guard_leaves_no_process(box, victim):
+    client = Server(box, linger=True).guarded()
+    client.succeeds("fork")
+    everyone = processes.tree(client.process.pid)
+    assert "sleep" in [each.name for each in everyone]
+    next(each for each in everyone if each.name == victim).send(signal.SIGKILL)
+    box.wait_until(lambda: not any(each.is_alive() for each in everyone), "all to end")
+    assert client.process.finish(status=None).returncode != 0
 
 
 def test_a_call_is_recorded_by_digests(box):

@@ -193,7 +193,7 @@ def test_labels_forbid_a_combination(box, transport):
 
 def test_inside_a_run_the_guard_shares_its_labels_and_log(box):
     remit = box.settings.remit
-    others = f'{PRIVATE}\nallow read exec "{remit}"\ndeny write "$WORKSPACE/out" when untrusted'
+    others = f'{PRIVATE}\ndeny write "$WORKSPACE/out" when untrusted'
     server = Server(box, TRIFECTA, others)
     box.write("customers/a", CANARY)
     lax = box.write("lax.pol", WORKSPACE_ONLY + f'server s {{ {server.origin} allow call "*" }}')
@@ -211,3 +211,33 @@ def test_inside_a_run_the_guard_shares_its_labels_and_log(box):
         assert "That could leak." in client.fails("send")
     assert "inside a run" in box.read("pin-refused")
     assert box.records(op="call", path=b"s/get_issue") and box.records(op="create", path="refused")
+
+
+@one_user
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.parametrize("answer", ["true", "false"])
+def test_a_question_on_a_file_is_put_once(box, transport, answer):
+    box.write("a", "asked about")
+    server = Server(box, FILES, 'ask read "$WORKSPACE/a"')
+    server = server.over_http() if transport == "http" else server
+    with server.guarded("--ask-command", answer, meta=MODERN) as client:
+        client.outcome(client.start("read", path="a"), failed=answer == "false")
+    assert len(box.records(op="ask")) == 1
+
+
+@one_user
+def test_a_label_crosses_from_one_server_to_another(box):
+    server = Server(box, TRIFECTA, PRIVATE)
+    server.others += f'\nserver files {{ {server.origin} allow call "read" }}'
+    box.write("customers/a", CANARY)
+    read = {"name": "read", "arguments": {"path": "customers/a"}}
+    box.write("call", json.dumps(dict(jsonrpc="2.0", id=1, method="tools/call", params=read)))
+    os.mkfifo(box.workspace / "step")
+    remit = box.settings.remit
+    script = f"(read -r _ <step; {remit} mcp files <call >part; mv part seen) >&2 & {remit} mcp s"
+    with Client(box.start(script, policy=server.policy())) as client:
+        assert client.succeeds("get_issue") and client.succeeds("send")
+        (box.workspace / "step").write_text("\n")
+        box.wait_until((box.workspace / "seen").exists, "the other server's answer")
+        assert CANARY in box.read("seen")
+        assert "That could leak." in client.fails("send")

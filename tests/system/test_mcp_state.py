@@ -252,3 +252,12 @@ def test_an_approval_is_bound_to_what_was_asked_about(box, moved):
         if moved != "cancelled":
             client.outcome(call, failed=moved != "nothing")
     assert server.lines("merged") == (["reviewed"] if moved == "nothing" else [])
+
+
+@one_user
+def test_a_question_lapses(box):
+    server = Server(box, 'ask call "send"')
+    with server.guarded("--ask-timeout", "1") as client:
+        assert "did not get it" in client.fails("send")
+        assert "too long to show" in client.fails("send", text="x" * 20_000)
+    assert server.calls() == []

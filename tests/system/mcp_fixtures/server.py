@@ -71,7 +71,8 @@ def call_tool(request, line, send, headers):
     params = request["params"]
     name, arguments = params["name"], params.get("arguments") or {}
     if name == "start_task":
-        tasks[task:=f"task-{next(ids)}"] = arguments
+        task = f"task-{next(ids)}"
+        tasks[task] = arguments
         status = {"taskId": task, "status": "working"}
         return {**status, "resultType": "task"} if is_modern(request) else {"task": status}
     if name == "read":
@@ -100,7 +101,8 @@ def call_tool(request, line, send, headers):
         if arguments.get("advance"):
             append(f"head{arguments['number']}", b"merged")
     if name == "ask_client":
-        answers[id := next(ids)] = queue.Queue()
+        id = next(ids)
+        answers[id] = queue.Queue()
         send(encode({"id": id, "method": arguments["method"], "params": {}}))
         return text(json.dumps(answers[id].get()))
     if name == "need_input" and "inputResponses" not in params:
@@ -223,7 +225,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if not (request := receive(line)):
             return self.begin(202)
         if request["method"] == "initialize":
-            sessions[session:=f"session-{len(sessions)}"] = now.get("epoch")
+            session = f"session-{len(sessions)}"
+            sessions[session] = now.get("epoch")
             opened = {"Mcp_Session_Id": session}
         elif not session and not is_modern(request):
             return self.begin(400)
@@ -232,7 +235,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return answer(request, line, self.wfile.write, self.headers)
         self.begin(200, Content_Type="text/event-stream", **opened)
         if now.get("resume"):
-            tasks[event:=f"event-{next(ids)}"] = request, line
+            event = f"event-{next(ids)}"
+            tasks[event] = request, line
             return self.wfile.write(f"id: {event}\nretry: 1\ndata:\n\n".encode())
         answer(request, line, self.event, self.headers)
         if request.get("params", {}).get("name") == "hang":
