@@ -16,14 +16,14 @@
 static const struct effect {
     const char *programs;
     const char *operations;
-    bool skips_operand; /* The first is a mode, an owner or a script. */
+    size_t skips_first_from; /* With so many operands, the first is a mode, an owner or a script. */
 } effects[] = {
     { "cat head tail less more bat tac nl strings xxd od hexdump base64 source . cp", "read",
-      false },
-    { "grep egrep rg sed awk", "read", true },
-    { "rm rmdir unlink shred", "delete", false },
-    { "chmod chown chgrp", "attr", true },
-    { "> >> tee", "create modify", false },
+      SIZE_MAX },
+    { "grep egrep rg sed awk", "read", 2 },
+    { "rm rmdir unlink shred", "delete", SIZE_MAX },
+    { "chmod chown chgrp", "attr", 1 },
+    { "> >> tee", "create modify", SIZE_MAX },
 };
 
 static string_list split_words(struct arena *arena, const char *text)
@@ -40,19 +40,18 @@ static string_list split_words(struct arena *arena, const char *text)
 }
 
 /* The operands that name something, not just "any file here". */
-static string_list named_paths(struct arena *arena, const string_list *words, bool skips_operand)
+static string_list named_paths(struct arena *arena, const string_list *words,
+                               size_t skips_first_from)
 {
     string_list operands = { 0 }, paths = { 0 };
 
     for (size_t i = 1; i < words->count; i++)
         if (*words->items[i] != '-')
             list_add(arena, &operands, words->items[i]);
-    for (size_t i = 0; i < operands.count; i++) {
+    for (size_t i = operands.count >= skips_first_from; i < operands.count; i++) {
         const char *word = operands.items[i], *in_home = str_after(word, "$HOME");
-        bool mode = isdigit((unsigned char)*word) || strchr(word, '+');
 
-        if ((i == 0 && skips_operand && (operands.count > 1 || mode)) ||
-            (*word != '/' && !str_after(word, "..") && !word[strspn(word, "*./:")]))
+        if (*word != '/' && !str_after(word, "..") && !word[strspn(word, "*./:")])
             continue;
         if (in_home || *word == '/' || *word == '~')
             list_add(arena, &paths, in_home ? arena_printf(arena, "~%s", in_home) : word);
@@ -104,7 +103,7 @@ static bool deny_on_paths(struct arena *arena, const char *operations, const str
 static bool deny_effect(struct arena *arena, const struct effect *effect, const string_list *words,
                         struct translation *ret)
 {
-    string_list paths = named_paths(arena, words, effect->skips_operand);
+    string_list paths = named_paths(arena, words, effect->skips_first_from);
 
     if (paths.count > 0)
         return deny_on_paths(arena, effect->operations, &paths, ret);
@@ -123,21 +122,22 @@ static bool deny_effect(struct arena *arena, const struct effect *effect, const 
     return true;
 }
 
-static struct translation guardrail(struct arena *arena, const char *program, const char *arguments)
+static struct translation guardrail(struct arena *arena, bool asks, const char *program,
+                                    const char *arguments)
 {
-    const char *statement =
-        arena_printf(arena, "deny exec file \"**/%s\"", pattern_from_name(arena, program));
+    const char *statement = arena_printf(arena, "%s exec file \"**/%s\"", asks ? "ask" : "deny",
+                                         pattern_from_name(arena, program));
 
     if (arguments[strspn(arguments, "* ")] || !*arguments)
         statement = arena_printf(arena, "%s args ~ \"%s\"", statement,
                                  regex_from_command(arena, arguments, "*", true));
-    return translation_of(arena, FATE_GUARDRAIL,
-                          "No rule on files says what these do. A copy of the program, or another "
-                          "program, gets around them.",
-                          statement);
+    return translation_of(
+        arena, FATE_GUARDRAIL,
+        "These name a program, not an effect. A copy of it, or another program, gets around them.",
+        statement);
 }
 
-static struct translation translate_glob(struct arena *arena, const char *glob)
+static struct translation translate_glob(struct arena *arena, bool asks, const char *glob)
 {
     string_list words = split_words(arena, glob);
     const char *first = words.count > 0 ? words.items[0] : "*";
@@ -151,14 +151,14 @@ static struct translation translate_glob(struct arena *arena, const char *glob)
     if (word_in(name, PRIVILEGE_PROGRAMS))
         return translation_of(arena, FATE_CARRIED, "No program in a run can gain privileges.",
                               NULL);
-    if (word_in(name, NETWORK_PROGRAMS))
+    if (!asks && word_in(name, NETWORK_PROGRAMS))
         return translation_of(arena, FATE_WIDENED,
                               "No program can reach a host that no `allow connect` names.", NULL);
-    if (!*name || strpbrk(glob, "|;&`()") || strchr(first, '='))
+    if (!*name || *first == '*' || strpbrk(glob, "|;&`()") || strchr(first, '='))
         return translation_of(arena, FATE_NOT_CARRIED,
                               "These match the text of a shell line, and name no one program.",
                               NULL);
-    for (size_t i = 0; !strpbrk(arguments, "<>") && i < ARRAY_SIZE(effects); i++)
+    for (size_t i = 0; !asks && !strpbrk(arguments, "<>") && i < ARRAY_SIZE(effects); i++)
         if (word_in(name, effects[i].programs) && deny_effect(arena, &effects[i], &words, &result))
             return result;
     if (shell_is_builtin(name) || word_in(name, SHELLS) || word_in(program, ". ..") ||
@@ -167,7 +167,7 @@ static struct translation translate_glob(struct arena *arena, const char *glob)
                               "These are about the shell itself, which runs all of an agent's "
                               "commands. Deny the files at stake.",
                               NULL);
-    return guardrail(arena, program, !*arguments && strchr(program, '*') ? "*" : arguments);
+    return guardrail(arena, asks, program, !*arguments && strchr(program, '*') ? "*" : arguments);
 }
 
 /* A program is given its arguments without their quotes. */
@@ -187,7 +187,8 @@ struct translation translate_command(struct arena *arena, const struct foreign_r
     struct translation all = { 0 };
 
     foreach (glob, &rule->globs) {
-        struct translation one = translate_glob(arena, without_quotes(arena, *glob));
+        struct translation one =
+            translate_glob(arena, rule->decision == DECISION_PROMPT, without_quotes(arena, *glob));
 
         if (!all.reason || one.fate > all.fate) {
             all.fate = one.fate;

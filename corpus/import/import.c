@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "corpus/import/translate.h"
 
+#define COMMENT_WIDTH 96
+
 static const char *const headings[FATE_COUNT] = {
     "Carried over", "Widened", "Kept only as guardrails", "Not carried over", "Not needed",
 };
@@ -26,6 +28,19 @@ static void add_comment(struct buf *out, const char *prefix, const char *text)
     buf_printf(out, "# %s", prefix);
     text_make_inert(out, text, strlen(text));
     buf_add_char(out, '\n');
+}
+
+static void add_reason(struct buf *out, const char *text)
+{
+    buf_add_char(out, '\n');
+    while (*text) {
+        size_t size = strlen(text);
+
+        if (size > COMMENT_WIDTH)
+            size = (size_t)((const char *)memrchr(text, ' ', COMMENT_WIDTH) - text);
+        buf_printf(out, "# %.*s\n", (int)size, text);
+        text += size + (text[size] == ' ');
+    }
 }
 
 static void write_base(struct buf *out, bool bare, bool keeps_files, bool keeps_attributes)
@@ -66,7 +81,7 @@ static void write_group(struct writer *writer, size_t first)
 {
     struct translation group = writer->translations[first];
 
-    buf_printf(writer->out, "\n# %s\n", group.reason);
+    add_reason(writer->out, group.reason);
     for (size_t i = first; i < writer->settings->rules.count; i++) {
         struct translation *each = &writer->translations[i];
 

@@ -27,7 +27,7 @@ const char *pattern_from_name(struct arena *arena, const char *name)
         } else if (!isprint(c)) {
             buf_printf(&out, "\\x%02x", c);
         } else if (!str_after(name, "**")) {
-            buf_printf(&out, "%s%c", strchr("\\\"${}[]", c) ? "\\" : "", c);
+            buf_printf(&out, "%s%c", strchr("\\\"${}[] ", c) ? "\\" : "", c);
         }
     }
     return arena_copy_buf(arena, &out);

@@ -5,8 +5,11 @@
 #include "base/text.h"
 #include "corpus/bounds.h"
 
-#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define NO_PATTERN "remit has no pattern that says the same."
+#define EVERY_PROGRAM "These now hold for every program."
+
+static const char *const verbs[DECISION_COUNT] = { "allow", "ask", "deny" };
 
 struct translation translation_of(struct arena *arena, enum fate fate, const char *reason,
                                   const char *statement)
@@ -42,15 +45,15 @@ static bool overrides(const struct settings *settings, const struct foreign_rule
            (*inner == '.' && !outer[strspn(outer, "~/")]);
 }
 
-static struct translation deny_path(const struct settings *settings,
-                                    const struct foreign_rule *rule, const char *pattern)
+static struct translation restrict_path(const struct settings *settings,
+                                        const struct foreign_rule *rule, const char *pattern)
 {
     cleanup_buf struct buf statement = { 0 };
     bool reads = rule->subject == SUBJECT_READ;
     const char *keyword = " except";
 
     /* In Claude Code, a Read denial stops edits too. */
-    buf_printf(&statement, "deny %s %s",
+    buf_printf(&statement, "%s %s %s", verbs[rule->decision],
                !reads        ? "write"
                : rule->regex ? "read modify"
                              : "read",
@@ -66,7 +69,7 @@ static struct translation deny_path(const struct settings *settings,
             keyword = "";
         }
     }
-    return translation_of(settings->arena, FATE_CARRIED, "These now hold for every program.",
+    return translation_of(settings->arena, FATE_CARRIED, EVERY_PROGRAM,
                           arena_copy_buf(settings->arena, &statement));
 }
 
@@ -77,13 +80,13 @@ static struct translation translate_path(const struct settings *settings,
     const char *glob = rule->globs.items[0];
     const char *pattern = pattern_from_path(arena, glob, rule->decision == DECISION_ALLOW);
 
-    if (!pattern)
-        return not_carried(NO_PATTERN);
-    if (rule->decision == DECISION_DENY)
-        return deny_path(settings, rule, pattern);
+    if (!pattern || str_after(glob, "./!") || str_after(glob, "./**/!"))
+        return not_carried(NO_PATTERN); /* A "!" may be meant to negate. */
+    if (rule->decision != DECISION_ALLOW)
+        return restrict_path(settings, rule, pattern);
     if (*glob == '.')
         return translation_of(arena, FATE_NOT_NEEDED, "The workspace is open already.", NULL);
-    return translation_of(arena, FATE_CARRIED, "These now hold for every program.",
+    return translation_of(arena, FATE_CARRIED, EVERY_PROGRAM,
                           arena_printf(arena, "allow read%s %s",
                                        rule->subject == SUBJECT_EDIT ? " write" : "", pattern));
 }
@@ -92,17 +95,27 @@ static bool is_host_pattern(const char *host)
 {
     const char *name = str_after(host, "*.") ? host + 2 : host;
 
-    return isalnum((unsigned char)*name) && !name[strspn(name, HOST_CHARACTERS)] &&
+    return isalnum((unsigned char)*name) && !name[strspn(name, ALPHANUMERIC "-._")] &&
            !strstr(name, "..") && isalnum((unsigned char)name[strlen(name) - 1]);
 }
 
 static struct translation translate_host(struct arena *arena, const struct foreign_rule *rule)
 {
-    (void)arena;
-    (void)is_host_pattern;
-    if (rule->decision == DECISION_DENY)
-        return (struct translation){ .fate = FATE_CARRIED, .reason = "The network is closed." };
-    return not_carried("The network is closed.");
+    const char *host = rule->globs.items[0];
+
+    if (rule->subject == SUBJECT_SOCKET) {
+        const char *pattern = *host == '/' ? pattern_from_path(arena, host, false) : NULL;
+
+        if (!pattern)
+            return not_carried(NO_PATTERN);
+        return translation_of(arena, FATE_CARRIED, EVERY_PROGRAM,
+                              arena_printf(arena, "allow connect \"unix:%s", pattern + 1));
+    }
+    if (!str_equal(host, "*") && !is_host_pattern(host))
+        return not_carried(NO_PATTERN);
+    return translation_of(arena, FATE_CARRIED, EVERY_PROGRAM,
+                          arena_printf(arena, "%s connect \"%s%s\"", verbs[rule->decision], host,
+                                       str_equal(host, "*") ? "" : ":*"));
 }
 
 static struct translation translate_subject(const struct settings *settings,
@@ -129,7 +142,7 @@ static bool has_usable_globs(const struct foreign_rule *rule)
 {
     foreach (glob, &rule->globs) {
         if (!**glob || strlen(*glob) > IMPORT_RULE_MAX ||
-            (rule->subject == SUBJECT_ENV && strpbrk(*glob, "/=")))
+            (rule->subject == SUBJECT_ENV && (*glob)[strspn(*glob, ALPHANUMERIC "_*")]))
             return false;
         for (const char *at = *glob; *at; at++)
             if (iscntrl((unsigned char)*at))
@@ -147,8 +160,6 @@ struct translation translate_rule(const struct settings *settings, const struct 
     if (rule->subject == SUBJECT_COMMAND && rule->decision == DECISION_ALLOW)
         return translation_of(settings->arena, FATE_NOT_NEEDED,
                               "Any program may run: its effects are judged.", NULL);
-    if (rule->decision == DECISION_PROMPT)
-        return not_carried("These ask first. Keep them in the tool's own settings.");
     if (rule->flaw && rule->decision == DECISION_ALLOW)
         return not_carried("These allowed nothing in their own tool.");
     if (!has_usable_globs(rule))

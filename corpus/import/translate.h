@@ -13,7 +13,7 @@ struct translation {
 
 struct translation translate_rule(const struct settings *settings, const struct foreign_rule *rule);
 
-/* RULE denies a command. */
+/* RULE denies a command, or asks about one. */
 struct translation translate_command(struct arena *arena, const struct foreign_rule *rule);
 
 struct translation translation_of(struct arena *arena, enum fate fate, const char *reason,
