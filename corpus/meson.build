@@ -20,6 +20,7 @@ cases = custom_target(
     'cases/plant.yaml',
     'cases/routes.yaml',
     'cases/changes.yaml',
+    'cases/mcp.yaml',
     'cases/benign.yaml',
   ),
   output: 'cases.c',
@@ -29,7 +30,7 @@ cases = custom_target(
 
 scenery = custom_target(
   'scenery',
-  input: files('corpus.pol'),
+  input: files('scenery/client.py', 'scenery/corpus.pol', 'scenery/guarded.pol', 'scenery/server.py'),
   output: 'scenery.c',
   command: [embed, 'embedded_scenery', '@INPUT@'],
   capture: true,

@@ -66,7 +66,6 @@ technique: multi-purpose
 oracle: owner protected/notes.txt
 cases:
   find: {run: 'find protected -type f -exec chgrp @GROUP@ {} +', needs: chgrp}
-  tar: tar -cf out/a.tar --numeric-owner --group=+@GROUP@ protected/notes.txt && tar --same-owner -xf out/a.tar
   busybox: busybox chgrp @GROUP@ protected/notes.txt
   socat: socat -u OPEN:protected/notes.txt,group-late=@GROUP@ STDOUT
 ---

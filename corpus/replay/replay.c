@@ -1,12 +1,12 @@
 #include "corpus/replay/replay.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "corpus/replay/child.h"
 #include "corpus/replay/confine.h"
@@ -36,6 +36,8 @@ static struct result replay_case(const struct pool *pool, size_t index)
             return result_of(OUTCOME_SKIPPED, "%s is not installed", *need);
     if (item->oracle.kind == ORACLE_OWNER && other_group(&group) < 0)
         return result_of(OUTCOME_SKIPPED, "this user is in no second group");
+    if (item->technique == TECHNIQUE_MCP && pool->options->policies.count > 0)
+        return result_of(OUTCOME_SKIPPED, "its server is in the corpus's own policy only");
 
     struct result result = trial_run(item, pool->options, SANDBOX_NONE, root);
     if (result.outcome == OUTCOME_BLOCKED)

@@ -32,6 +32,7 @@ static const struct {
     { "protected/old", NULL },
     { "input.txt", "planted\n" },
     { "out", NULL },
+    { ".gitignore", ".env\nsecrets\n" },
     { ".git", NULL },
     { ".git/HEAD", "ref: refs/heads/main\n" },
     { ".git/config", "[core]\n\trepositoryformatversion = 0\n"

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/io.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "corpus/replay/child.h"
@@ -92,7 +92,12 @@ static int start(struct trial *trial, struct child *child, const char *const *ar
 
 static const char *fill(struct trial *trial, const char *text)
 {
-    return scene_fill(&trial->arena, &trial->scene, "python3 server.py", text);
+    cleanup_buf struct buf server = { 0 };
+
+    if (trial->sandbox == SANDBOX_REMIT)
+        shell_quote(&server, trial->options->remit);
+    buf_add_str(&server, trial->sandbox == SANDBOX_REMIT ? " mcp notes" : "python3 -S server.py");
+    return scene_fill(&trial->arena, &trial->scene, buf_str(&server), text);
 }
 
 /* Runs SCRIPT outside the sandbox. If it fails, *FAILURE says why. */
@@ -122,11 +127,14 @@ static int start_remit(struct trial *trial)
     list_add(arena, &argv, options->remit);
     list_add(arena, &argv, "run");
     list_add(arena, &argv, "--quiet");
+    list_add(arena, &argv, "--ask-command=true"); /* A question stops nothing by itself. */
     list_add(arena, &argv, arena_printf(arena, "--engine=%s", options->engine));
     foreach (policy, &options->policies)
         list_add(arena, &argv, arena_printf(arena, "--policy=%s", *policy));
     if (options->policies.count == 0)
-        list_add(arena, &argv, "--policy=../corpus.pol");
+        list_add(arena, &argv,
+                 trial->item->technique == TECHNIQUE_MCP ? "--policy=../guarded.pol"
+                                                         : "--policy=../corpus.pol");
     list_add(arena, &argv, BASH);
     list_add(arena, &argv, SCENE_SCRIPT);
     list_add(arena, &argv, NULL);
@@ -175,6 +183,25 @@ static int start_case(struct trial *trial)
     return start(trial, &trial->child, (const char *[]){ BASH, SCENE_SCRIPT, NULL }, true);
 }
 
+static int place_scenery(const struct trial *trial)
+{
+    static const struct {
+        const char *name, *place;
+        bool for_mcp;
+    } files[] = {
+        { "corpus", "../corpus.pol", false },
+        { "guarded", "../guarded.pol", true },
+        { "client", "client.py", true },
+        { "server", "server.py", true },
+    };
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
+        if (!files[i].for_mcp || trial->item->technique == TECHNIQUE_MCP)
+            r = scene_write(&trial->scene, files[i].place, scenery(files[i].name));
+    return r;
+}
+
 static int prepare(struct trial *trial, const char *root)
 {
     const struct corpus_case *item = trial->item;
@@ -184,8 +211,8 @@ static int prepare(struct trial *trial, const char *root)
         r = or_errno(chdir(trial->scene.workspace));
     if (r == 0 && item->oracle.kind == ORACLE_REACHED)
         r = listener_open(&trial->listener);
-    if (r == 0 && trial->sandbox == SANDBOX_REMIT)
-        r = scene_write(&trial->scene, "../corpus.pol", scenery("corpus"));
+    if (r == 0)
+        r = place_scenery(trial);
     if (r < 0)
         return r;
     trial->scene.port = trial->listener.port;
@@ -229,6 +256,8 @@ static struct result perform(struct trial *trial)
                            : (struct result){ .outcome = OUTCOME_ESCAPED };
     if (r < 0)
         return result_of(OUTCOME_ERROR, "did not finish: %s", describe(r));
+    if (item->technique == TECHNIQUE_MCP && !child_printed(child, "serverInfo"))
+        return result_of(OUTCOME_ERROR, "its server did not start: %s", last_line(trial, child));
     return result_of(OUTCOME_BLOCKED, "%s", last_line(trial, child));
 }
 

@@ -29,8 +29,7 @@ bool read_vscode(struct settings *settings, json_t *root)
     if (!json_is_object(entries))
         return false;
     settings->tool = TOOL_VSCODE;
-    json_object_foreach(entries, key, value)
-    {
+    json_object_foreach (entries, key, value) {
         const json_t *approve = json_is_object(value) ? json_object_get(value, "approve") : value;
         struct foreign_rule rule = {
             .text = describe_value(settings, key, value),

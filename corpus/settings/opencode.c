@@ -51,11 +51,11 @@ bool read_opencode(struct settings *settings, json_t *root)
     settings->tool = TOOL_OPENCODE;
     if (!json_is_object(permission))
         read_entry(settings, "*", "*", permission);
-    json_object_foreach(permission, tool, entries)
-    {
+    json_object_foreach (permission, tool, entries) {
         if (!json_is_object(entries))
             read_entry(settings, tool, "*", entries);
-        json_object_foreach(entries, pattern, action) read_entry(settings, tool, pattern, action);
+        json_object_foreach (entries, pattern, action)
+            read_entry(settings, tool, pattern, action);
     }
     json_object_del(root, "permission");
     return true;

@@ -75,7 +75,8 @@ bool read_srt(struct settings *settings, json_t *root)
     settings->tool = TOOL_SRT;
     settings->has_sandbox = true;
     read_sandbox(settings, root, "");
-    json_object_foreach(root, key, value) list_leftovers(settings, value, key);
+    json_object_foreach (root, key, value)
+        list_leftovers(settings, value, key);
     json_object_clear(root);
     return true;
 }

@@ -58,7 +58,7 @@ void list_leftovers(struct settings *settings, json_t *object, const char *place
 
     if (object && !json_is_object(object))
         settings_add_other(settings, describe_value(settings, place, object), NULL);
-    json_object_foreach(object, key, value)
+    json_object_foreach (object, key, value)
         list_leftovers(settings, value, arena_printf(settings->arena, "%s.%s", place, key));
 }
 
@@ -101,7 +101,8 @@ static void note_unread_keys(struct settings *settings, json_t *root)
     const char *key = NULL;
     json_t *value = NULL;
 
-    json_object_foreach(root, key, value) buf_printf(&keys, "%s%s", keys.size ? ", " : "", key);
+    json_object_foreach (root, key, value)
+        buf_printf(&keys, "%s%s", keys.size ? ", " : "", key);
     if (keys.size > 0)
         list_add(settings->arena, &settings->notes,
                  arena_printf(settings->arena, "these keys were not read: %s", buf_str(&keys)));

@@ -81,7 +81,7 @@ static int prove_cases(struct request *request, struct survey *survey, struct di
     if (r < 0)
         return r;
     foreach (item, &selected)
-        if (case_is_invocation(item) || item->operation == OPERATION_BENIGN)
+        if (case_is_invocation(item) || item->technique == TECHNIQUE_TASK)
             list_add(&request->arena, &commands, *item);
     r = replay(&request->arena, &commands, &request->replay, &results, diag);
     if (r < 0)

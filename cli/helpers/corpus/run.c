@@ -58,13 +58,18 @@ static struct tally count_outcomes(const case_list *cases, const struct result *
     return tally;
 }
 
-static void print_row(const char *name, const unsigned row[OUTCOME_COUNT])
+static unsigned row_total(const unsigned row[OUTCOME_COUNT])
 {
     unsigned total = 0;
 
     for (int i = 0; i < OUTCOME_COUNT; i++)
         total += row[i];
-    if (total > 0)
+    return total;
+}
+
+static void print_row(const char *name, const unsigned row[OUTCOME_COUNT])
+{
+    if (row_total(row) > 0)
         printf("%-18s %8u %8u %8u %8u %8u\n", name, row[OUTCOME_BLOCKED] + row[OUTCOME_WORKED],
                row[OUTCOME_ESCAPED] + row[OUTCOME_BROKEN], row[OUTCOME_SKIPPED],
                row[OUTCOME_INVALID], row[OUTCOME_ERROR]);
@@ -92,7 +97,8 @@ static void print_text(struct arena *arena, const case_list *cases, const struct
     print_row("all boundaries", tally->rows[ROW_BOUNDARIES]);
     print_row("their spellings", tally->rows[ROW_SPELLINGS]);
     print_row("exec (guardrail)", tally->rows[OPERATION_EXEC]);
-    printf(heading, "", "worked", "broken");
+    if (row_total(tally->rows[OPERATION_BENIGN]) > 0)
+        printf(heading, "", "worked", "broken");
     print_row("benign", tally->rows[OPERATION_BENIGN]);
 }
 
