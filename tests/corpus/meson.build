@@ -1,0 +1,8 @@
+foreach name : ['cases', 'gates']
+  test(
+    'corpus-' + name,
+    executable('test_' + name, 'test_@0@.c'.format(name), dependencies: [corpus, cmocka]),
+    suite: 'corpus',
+    timeout: 180,
+  )
+endforeach
