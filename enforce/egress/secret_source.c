@@ -60,42 +60,21 @@ static bool is_out_of_reach(const struct policy *policy, const char *directory, 
     return !((rights.allowed | rights.asked) & FILE_WRITE);
 }
 
-/* Finds NAME, and appends to SEARCH the directories that are safe for it to search in turn. */
-static int find_program(const struct policy *policy, const char *name, char ret[PATH_MAX],
-                        struct buf *search)
+/* The launch has vetted PATH's directories, but a link in one may still lead into the workspace. */
+static int find_program(const struct policy *policy, const char *name, char ret[PATH_MAX])
 {
-    const char *given = getenv("PATH");
-    cleanup_free char *copy = strdup(given ? given : "/usr/local/bin:/usr/bin:/bin");
-    int r = name[0] == '/' ? path_canonical(name, ret) : -ENOENT;
-    char path[PATH_MAX];
+    const char *search = getenv("PATH");
+    cleanup_free char *copy = search ? strdup(search) : NULL;
 
-    for (char *rest = copy, *directory; (directory = strsep(&rest, ":"));) {
-        if (r < 0 && name[0] != '/' && is_out_of_reach(policy, directory, name, ret))
-            r = access(ret, X_OK) == 0 ? 0 : -ENOENT;
-        if (is_out_of_reach(policy, directory, "any-program", path) && path_to_parent(path))
-            buf_printf(search, "%s%s", search->size > 0 ? ":" : "", path);
-    }
-    return r;
+    if (name[0] == '/')
+        return path_canonical(name, ret);
+    for (char *rest = copy, *directory; (directory = strsep(&rest, ":"));)
+        if (is_out_of_reach(policy, directory, name, ret) && access(ret, X_OK) == 0)
+            return 0;
+    return -ENOENT;
 }
 
-/* This process's environment, with the setting SEARCH for PATH. It borrows the strings. */
-static char **environment_with(char *search)
-{
-    size_t count = 0;
-
-    while (environ[count])
-        count++;
-    char **variables = calloc(count + 2, sizeof(*variables)), **next = variables;
-    if (!variables)
-        return NULL;
-    *next++ = search;
-    for (size_t i = 0; i < count; i++)
-        if (!str_after(environ[i], "PATH="))
-            *next++ = environ[i];
-    return variables;
-}
-
-static pid_t spawn(const char *program, const char *const *command, char **variables, int output)
+static pid_t spawn(const char *program, const char *const *command, int output)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -115,41 +94,29 @@ static pid_t spawn(const char *program, const char *const *command, char **varia
     if (r == 0)
         r = posix_spawn_file_actions_addchdir_np(&actions, "/");
     if (r == 0)
-        r = posix_spawn(&pid, program, &actions, &attributes, (char *const *)command, variables);
+        r = posix_spawn(&pid, program, &actions, &attributes, (char *const *)command, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return r == 0 ? pid : -r;
 }
 
-static pid_t start_command(const struct policy *policy, const char *const *command, int output)
-{
-    cleanup_buf struct buf search = { 0 }, setting = { 0 };
-    char program[PATH_MAX];
-
-    int r = find_program(policy, command[0], program, &search);
-    if (r < 0)
-        return r;
-    /* An empty PATH would mean the working directory. */
-    buf_printf(&setting, "PATH=%s", search.size > 0 ? search.data : "/dev/null");
-    cleanup_free char **variables = setting.failed ? NULL : environment_with(setting.data);
-    return variables ? spawn(program, command, variables, output) : -ENOMEM;
-}
-
 static int from_command(const struct policy *policy, const struct policy_secret *secret,
                         struct value *value, struct diag *diag)
 {
+    char program[PATH_MAX];
     int ends[2], status = 0;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return diag_errno(diag, negative_errno(), "secret %s: cannot make a pipe", secret->name);
     cleanup_fd int output = ends[0];
-    pid_t pid = start_command(policy, secret->argv, ends[1]);
+    int r = find_program(policy, secret->argv[0], program);
+    pid_t pid = r < 0 ? r : spawn(program, secret->argv, ends[1]);
     close_fd(&ends[1]);
     if (pid < 0)
         return diag_errno(diag, pid, "secret %s: cannot run %s from where the run cannot write",
                           secret->name, secret->argv[0]);
 
-    int r = read_value(output, value);
+    r = read_value(output, value);
     if (r < 0)
         kill(pid, SIGKILL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 && r == 0)

@@ -7,6 +7,7 @@
 #include "audit/base64.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "enforce/announce.h"
 #include "enforce/broker/broker.h"
 #include "enforce/egress/secret_source.h"
 
@@ -138,7 +139,8 @@ static int add_value(struct secrets *secrets, struct secret *secret, struct buf 
     if (secret->rule->source != SECRET_FROM_ENV &&
         age >= (secret->refused ? SECRET_RETRY_MS : SECRET_LIFETIME_MS))
         r = renew(secrets, secret, &diag);
-    diag_flush(&diag);
+    if (r < 0)
+        announce(&diag);
     if (r == 0)
         buf_add_str(out, secret->value);
     return r;
