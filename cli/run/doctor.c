@@ -6,6 +6,7 @@
 #include "cli/run/commands.h"
 #include "enforce/kernel.h"
 #include "enforce/limits.h"
+#include "enforce/net/census.h"
 
 static const char usage[] = "Usage: remit doctor\n"
                             "\n"
@@ -42,6 +43,12 @@ static void print_refinements(const struct kernel *kernel)
                   kernel->landlock_abi >= LANDLOCK_ABI_SCOPES
                       ? "by Landlock"
                       : "by the broker; from Linux 6.12, by Landlock");
+    bool census = census_is_possible();
+    print_finding(
+        census ? "ok" : "limited", "socket diagnostics",
+        census
+            ? ""
+            : "a run cannot use loopback or look up names; load tcp_diag, udp_diag and unix_diag");
     print_finding("limit", "memory", limits_mechanism(LIMIT_MEMORY));
     print_finding("limit", "processes", limits_mechanism(LIMIT_PROCESSES));
     print_finding(
@@ -77,6 +84,6 @@ int command_doctor(int argc, char **argv, struct diag *diag)
     if (state_directory(state, diag) < 0)
         return EXIT_FAILURE;
     print_finding("state", "directory", state);
-    printf("\nThe broker engine %s.\n", usable ? "can enforce every rule here" : "cannot run here");
+    printf("\nThe broker engine %s.\n", usable ? "works here" : "cannot run here");
     return usable ? EXIT_SUCCESS : EXIT_FAILURE;
 }

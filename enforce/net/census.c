@@ -136,3 +136,14 @@ int census_abstract(const struct broker *broker, int type, const struct address 
     int r = dump(&request, sizeof(request), &census);
     return r < 0 ? r : (int)census.holder;
 }
+
+bool census_is_possible(void)
+{
+    static const struct broker nobody;
+    static const struct ip port = { .port = 1 };
+    static const struct address name = { .size = sizeof(struct sockaddr_un) };
+
+    return census_port(&nobody, SOCK_STREAM, &port) >= 0 &&
+           census_port(&nobody, SOCK_DGRAM, &port) >= 0 &&
+           census_abstract(&nobody, SOCK_STREAM, &name) >= 0;
+}

@@ -15,3 +15,6 @@ void census_claim(struct broker *broker, const struct endpoint *endpoint);
 /* Each returns an enum holder, or a negative errno. TYPE is SOCK_STREAM or its like. */
 must_check int census_port(const struct broker *broker, int type, const struct ip *local);
 must_check int census_abstract(const struct broker *broker, int type, const struct address *name);
+
+/* False if the kernel lacks the modules that answer these questions. Needs no broker. */
+bool census_is_possible(void);

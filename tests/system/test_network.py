@@ -15,7 +15,7 @@ from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM
 import pytest
 
 import calls
-from harness import CHECKOUT, PYTHON
+from harness import CHECKOUT, PYTHON, WORKSPACE_ONLY
 from network_fixtures import as_user, await_question, network_records, trusted_certificate, under
 from servers import Server, Web, datagram_socket, echo, read_all, read_head, server_context
 
@@ -543,3 +543,19 @@ def test_the_download_benchmark_runs(settings):
     options = ["--remit", settings.remit, "--rounds", "1", "--megabytes", "5"]
     table = subprocess.check_output([PYTHON, "-B", script, *options], text=True)
     assert table.count("×") == 4
+
+
+@pytest.mark.parametrize("account", ["root"], indirect=True)  # For the mount namespace.
+def test_a_name_that_resolves_to_loopback_needs_its_address_named(box):
+    hosts = box.write(box.outside / "hosts", "127.0.0.1 localhost rebound.test\n")
+    mount = f'mount --bind {hosts} /etc/hosts && exec "$@"'
+    box.wrapper = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    with Server(echo) as server:
+        target = ("rebound.test", server.port)
+        by_name = f'{WORKSPACE_ONLY}allow connect "rebound.test:{server.port}"'
+        with box.agent(policy=by_name) as agent:
+            assert agent.attempt(talk, target) == "EACCES"
+        assert box.records(op="connect", verdict="deny") and server.connections == 0
+        for how in dict(policy=f'{by_name} "127.0.0.1:{server.port}"'), dict(confined=False):
+            with box.agent(**how) as agent:
+                assert agent.call(talk, target) == b"hello"

@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -176,3 +177,18 @@ def test_ctrl_c_ends_the_calling_script(box):
 def test_a_program_that_cannot_be_read_is_refused_with_its_reason(box):
     box.unconfined("cp /bin/true hidden && chmod 111 hidden && ./hidden")
     assert "unreadable" in box.run(["./hidden"], 126).stderr
+
+
+def test_a_missing_mechanism_stops_the_launch_and_doctor_names_it(box):
+    refuse_landlock = """if 1:
+        import os, sys, seccomp
+        program = seccomp.SyscallFilter(seccomp.ALLOW)
+        program.add_rule(seccomp.ERRNO(95), "landlock_create_ruleset")  # EOPNOTSUPP
+        program.load()
+        os.execv(sys.argv[1], sys.argv[1:])
+    """
+    assert "works here" in box.remit("doctor").stdout
+    box.wrapper = [sys.executable, "-c", refuse_landlock]
+    assert "missing  Landlock: add landlock to the lsm=" in box.remit("doctor", status=1).stdout
+    assert "without Landlock" in box.run("touch made", 125).stderr
+    assert not (box.workspace / "made").exists()
