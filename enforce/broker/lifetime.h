@@ -7,7 +7,8 @@
 
 /* What a broker's owner may tell it, as words (base/words.h). */
 #define ORDER_SIGNAL "signal" /* Then a number: pass it on to the command. */
-#define ORDER_TYPED "typed"   /* The same from the terminal, which has sent it to the command too. \
+#define ORDER_TYPED                                                                                \
+    "typed"                   /* The same from the terminal, which has sent it to the command too. \
                                */
 #define ORDER_EXPECT "expect" /* Then a path and a digest. Replies 1. */
 #define ORDER_FORGET "forget" /* Then a path. Replies 1 if a change was refused, else 0. */

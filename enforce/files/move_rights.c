@@ -100,7 +100,8 @@ static int judge_one(struct judging *judging, const struct file_query *from, con
 
     /* Whatever is later saved under the denied name could be read under the old one. */
     if (judging->move->keeps_old_name && (after.forbidden & ~left.forbidden & FILE_READ))
-        return object_to(judging, -EXDEV, policy_file_rule(policy, &made, FILE_READ), "it would leave a way into", to);
+        return object_to(judging, -EXDEV, policy_file_rule(policy, &made, FILE_READ),
+                         "it would leave a way into", to);
     if (item && after.vet != VET_NONE &&
         (before != after.vet || !S_ISREG(file->stx_mode) ||
          !vetting_survives_move(judging->broker, item->directory, item->name, from->path, to,
@@ -114,7 +115,12 @@ static int judge_entry(const struct tree_item *item, void *context)
 {
     struct judging *judging = context;
     char from[PATH_MAX], to[PATH_MAX];
-    struct file_query query = { .path = from, .is_dir = S_ISDIR(item->stat.stx_mode), .own = own_has(judging->broker, &item->stat), .labels = context_labels(judging->broker->context), };
+    struct file_query query = {
+        .path = from,
+        .is_dir = S_ISDIR(item->stat.stx_mode),
+        .own = own_has(judging->broker, &item->stat),
+        .labels = context_labels(judging->broker->context),
+    };
 
     int r = path_join(judging->move->object->path, item->relative_path, from);
     if (r == 0)
@@ -151,9 +157,8 @@ int move_judge(struct call *call, const struct move *move, struct audit_event ev
                enum vet_checker *ret_checker)
 {
     struct judging judging = { .broker = call->broker, .move = move };
-    struct file_query made = {
-        .path = move->target->path, .is_dir = object_is(move->object, S_IFDIR)
-    };
+    struct file_query made = { .path = move->target->path,
+                               .is_dir = object_is(move->object, S_IFDIR) };
 
     judge_all(&judging);
     if (judging.error < 0) {
