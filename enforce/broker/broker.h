@@ -30,6 +30,7 @@ struct broker {
     struct digests *digests;
     struct staged *staged;
     struct expected *expected;
+    bool of_server; /* It confines an MCP server, not the agent. */
     struct flows *flows;
     struct summary *summary;
     unsigned waits;

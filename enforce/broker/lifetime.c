@@ -256,6 +256,7 @@ int broker_run(const struct broker_plan *plan, struct diag *diag)
         diag_add_error(diag, r, "cannot use /proc, which must be that of this PID namespace");
         return EXIT_REMIT_FAILED;
     }
+    broker.of_server = plan->supervisor == 0;
     r = broker_start(&broker, plan, &lifetime.agent, diag);
     if (r == 0)
         see_agent_out(&lifetime);
