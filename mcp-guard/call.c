@@ -353,9 +353,6 @@ void call_review(struct session *session, struct request *request, struct rpc *r
 
 void call_abandon(struct session *session, struct request *request)
 {
-    /* If this fails, the labels stay due, and nothing more is heard from the server. */
-    if (requests_raise_labels(session) < 0)
-        diag_note(session->diag, "cannot raise the labels of an unanswered request");
     call_conclude(session, request, NULL, NULL);
     request_free(session, request);
 }

@@ -6,17 +6,6 @@
 #include "mcp-guard/remote.h"
 #include "mcp-guard/tasks.h"
 
-/* Whatever the server says may hold the data that a label is about. */
-static bool may_hear(struct session *session)
-{
-    if (requests_raise_labels(session) == 0)
-        return true;
-    diag_add_error(session->diag, 0, "cannot raise a label, so server %s is cut off",
-                   session->server->name);
-    session->upstream->ended = true;
-    return false;
-}
-
 static void take_response(struct session *session, struct rpc *response)
 {
     uint64_t serial = upstream_serial(session->upstream, response->id);
@@ -25,7 +14,7 @@ static void take_response(struct session *session, struct rpc *response)
 
     if (serial && !catalog_take_response(session, serial, response))
         remote_take_response(session, serial, response);
-    if (!request || request_is_held(request) || !may_hear(session))
+    if (!request || request_is_held(request))
         return;
     wanted = !request->cancelled;
     if (request->method->review)
@@ -51,8 +40,7 @@ static void take_notification(struct session *session, struct rpc *message)
     const char *topic = str_after(message->method, "notifications/");
     const char *task = strict_member_text(message->params, "taskId");
 
-    if (!topic || (str_equal(topic, "tasks") && !tasks_is_known(session, task)) ||
-        !may_hear(session))
+    if (!topic || (str_equal(topic, "tasks") && !tasks_is_known(session, task)))
         return;
     if (str_equal(topic, "tools/list_changed"))
         catalog_forget(&session->catalog);
@@ -89,7 +77,7 @@ void session_from_server(struct session *session, const struct frame *frame)
         take_response(session, &message);
     } else if (message.type == RPC_NOTIFICATION) {
         take_notification(session, &message);
-    } else if (may_hear(session)) {
+    } else {
         inquiry_relay(session, &message);
     }
 }

@@ -201,23 +201,39 @@ void request_reject(struct session *session, struct request *request, int error)
     request_free(session, request);
 }
 
+static int raise_labels(const struct session *session, const struct request *request)
+{
+    cleanup(record_free) struct record record = { 0 };
+
+    if (!request->labels)
+        return 0;
+    record_begin(&record, session, request);
+    record.event.rule = request->label_rule.name;
+    return context_raise(session->context, request->labels, &record.event);
+}
+
+int request_commit(const struct session *session, const struct request *request, const char *detail)
+{
+    cleanup(record_free) struct record record = { 0 };
+    int r = 0;
+
+    if (request->method->op) {
+        r = record_describe(&record, session, request);
+        record.event.detail = detail;
+        if (r == 0)
+            r = spool_append(session->context->spool, &record.event);
+    }
+    return r < 0 ? r : raise_labels(session, request);
+}
+
 int request_forward(struct session *session, struct request *request)
 {
     struct sending how = { request->definition, .checked = request->claims || request->approved };
+    int r = request_commit(session, request, request->approved ? "approved" : NULL);
 
-    if (request->method->op) {
-        cleanup(record_free) struct record record = { 0 };
-        int r = record_describe(&record, session, request);
-
-        record.event.detail = request->approved ? "approved" : NULL;
-        /* Record first: a crash must not leave an effect without evidence. */
-        if (r == 0)
-            r = spool_append(session->context->spool, &record.event);
-        if (r < 0)
-            return r;
-    }
+    if (r < 0)
+        return r;
     session->upstream->transport->send(session->upstream, &request->message, how);
-    session->labels_due |= request->labels & ~context_labels(session->context);
     request->stage = STAGE_FORWARDED;
     request->deadline = NO_DEADLINE;
     drop_message(session, request);
@@ -267,26 +283,4 @@ void request_record_result(struct session *session, const struct request *reques
     r = spool_append(session->context->spool, &record.event);
     if (r < 0)
         diag_add_error(session->diag, r, "cannot record the result of %s", record.event.path);
-}
-
-int requests_raise_labels(struct session *session)
-{
-    struct request *request;
-
-    if (!session->labels_due)
-        return 0;
-    TAILQ_FOREACH (request, &session->requests, link) {
-        cleanup(record_free) struct record record = { 0 };
-        int r;
-
-        if (request_is_held(request) || !(request->labels & session->labels_due))
-            continue;
-        record_begin(&record, session, request);
-        record.event.rule = request->label_rule.name;
-        r = context_raise(session->context, request->labels, &record.event);
-        if (r < 0)
-            return r;
-        session->labels_due &= ~request->labels;
-    }
-    return session->labels_due ? -ESRCH : 0;
 }

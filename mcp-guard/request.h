@@ -136,5 +136,10 @@ void request_close_question(struct session *session, struct request *request);
 void request_record_result(struct session *session, const struct request *request,
                            const json_t *result, const char *outcome);
 
-/* Raises the labels that are due. If that fails, nothing of the server's may be passed on. */
-must_check int requests_raise_labels(struct session *session);
+/*
+ * Records REQUEST and raises its labels for the whole run. Both come before it is sent: a crash
+ * must leave no effect without evidence, and a server has other ways than its answer to hand data
+ * over.
+ */
+must_check int request_commit(const struct session *session, const struct request *request,
+                              const char *detail);

@@ -33,16 +33,14 @@ struct session {
     json_t *awaited;                 /* The server's, passed on: the method for each id's key. */
     size_t question_count;
 
-    uint64_t clock;      /* Orders the arrival of requests and what the client is shown. */
-    uint32_t labels_due; /* Of forwarded requests; raised before the server is next heard. */
+    uint64_t clock; /* Orders the arrival of requests and what the client is shown. */
     struct memory files, names, shown, tasks;
     char home[PATH_MAX], directory[PATH_MAX]; /* What "~" and relative paths start from. */
 };
 
-/* Those that are due count, so that calls sent together cannot outrun a label. */
 static inline uint32_t session_labels(const struct session *session)
 {
-    return context_labels(session->context) | session->labels_due;
+    return context_labels(session->context);
 }
 
 static inline void session_tell_client(struct session *session, const struct rpc *message)

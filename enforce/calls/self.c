@@ -56,10 +56,19 @@ static int join_guard(struct call *call)
     return r < 0 ? r : call_answer_fd(call, ours, O_CLOEXEC);
 }
 
+static int refuse_join(struct call *call)
+{
+    record_denial(call, (struct audit_event){ .op = "syscall", .path = "prctl" },
+                  BUILT_IN_RULE("An MCP server cannot call the policy's servers."));
+    return -EPERM;
+}
+
 static int sys_prctl(struct call *call)
 {
+    if (call_int(call, 0) == PR_REMIT && call->args[1] == REMIT_JOIN)
+        return call->broker->of_server ? refuse_join(call) : join_guard(call);
     if (call_int(call, 0) == PR_REMIT)
-        return call->args[1] == REMIT_JOIN ? join_guard(call) : PR_REMIT;
+        return PR_REMIT;
 
     /* The broker could no longer read its arguments. */
     if (call_int(call, 0) == PR_SET_DUMPABLE && call->args[1] == 0)

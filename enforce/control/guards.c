@@ -4,9 +4,13 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "enforce/announce.h"
 #include "enforce/control/helper.h"
 #include "enforce/kernel.h"
+
+/* For a guard to record its open calls and end its server. Then it is killed. */
+#define ORPHAN_GRACE_MS 3000
 
 void guards_join(struct guards *guards, struct words *request)
 {
@@ -24,6 +28,7 @@ void guards_join(struct guards *guards, struct words *request)
         return;
     }
     guards->list[guards->count].pid = pid;
+    guards->list[guards->count].kill_ms = INT64_MAX;
     guards->list[guards->count++].client = take_fd(&request->fds[0]);
 }
 
@@ -49,17 +54,27 @@ size_t guards_watch(const struct guards *guards, struct pollfd ret[GUARDS_MAX])
     return guards->count;
 }
 
-void guards_dismiss_orphans(struct guards *guards)
+int64_t guards_dismiss_orphans(struct guards *guards)
 {
     struct pollfd clients[GUARDS_MAX];
+    bool any = poll(clients, guards_watch(guards, clients), 0) > 0;
+    int64_t now_ms = monotonic_ms(), next_ms = INT64_MAX;
 
-    if (poll(clients, guards_watch(guards, clients), 0) <= 0)
-        return;
-    for (size_t i = 0; i < guards->count; i++)
-        if (clients[i].revents) {
+    for (size_t i = 0; i < guards->count; i++) {
+        int64_t *kill_ms = &guards->list[i].kill_ms;
+
+        if (any && clients[i].revents) {
             close_fd(&guards->list[i].client);
+            kill(guards->list[i].pid, SIGTERM);
+            *kill_ms = now_ms + ORPHAN_GRACE_MS;
+        } else if (now_ms >= *kill_ms) {
             kill(guards->list[i].pid, SIGKILL);
+            *kill_ms = INT64_MAX;
         }
+        if (*kill_ms < next_ms)
+            next_ms = *kill_ms;
+    }
+    return next_ms;
 }
 
 int guard_join_run(const char *server)

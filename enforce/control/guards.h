@@ -14,6 +14,7 @@ struct guards {
     struct {
         pid_t pid;
         int client; /* The `remit mcp` inside the run, which waits here for the exit status. */
+        int64_t kill_ms;
     } list[GUARDS_MAX];
     size_t count;
 };
@@ -25,8 +26,8 @@ bool guards_reaped(struct guards *guards, pid_t pid, int wait_status);
 
 size_t guards_watch(const struct guards *guards, struct pollfd ret[GUARDS_MAX]);
 
-/* Kills those whose client has gone. */
-void guards_dismiss_orphans(struct guards *guards);
+/* Stops those whose client has gone, and kills them if they linger. Returns when to call again. */
+int64_t guards_dismiss_orphans(struct guards *guards);
 
 /* Inside a run: has its warden start the guard of SERVER on our descriptors. Returns its status. */
 must_check int guard_join_run(const char *server);

@@ -185,8 +185,9 @@ static void serve_once(struct warden *warden)
         [CONTROL] = { .fd = plan->control, .events = POLLIN },
     };
 
-    guards_dismiss_orphans(&warden->guards);
-    int64_t next_ms = questions_expire(&warden->questions);
+    int64_t orphans_ms = guards_dismiss_orphans(&warden->guards);
+    int64_t questions_ms = questions_expire(&warden->questions);
+    int64_t next_ms = orphans_ms < questions_ms ? orphans_ms : questions_ms;
     size_t count = FIXED + questions_watch(&warden->questions, watched + FIXED);
     count += guards_watch(&warden->guards, watched + count);
     poll(watched, count, ms_until(next_ms < warden->deadline_ms ? next_ms : warden->deadline_ms));

@@ -127,7 +127,8 @@ def test_a_label_can_forbid_the_connection(box):
     with server.guarded(meta=MODERN) as client:
         running = client.start("hang")
         box.wait_until(server.calls, "the call")
-        assert client.succeeds("get_issue")
+        assert client.succeeds("echo")
+        assert "Offline now." in client.answer(client.start("get_issue"))["error"]["message"]
         assert "Offline now." in client.answer(running)["error"]["message"]
         assert "Offline now." in error_of(client)
     assert server.received("ping") == []

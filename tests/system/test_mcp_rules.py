@@ -241,3 +241,36 @@ def test_a_label_crosses_from_one_server_to_another(box):
         box.wait_until((box.workspace / "seen").exists, "the other server's answer")
         assert CANARY in box.read("seen")
         assert "That could leak." in client.fails("send")
+
+
+@one_user
+def test_a_label_holds_before_the_server_answers_and_after_the_guard_is_killed(box):
+    server = Server(box, TRIFECTA, PRIVATE + '\ndeny create "$WORKSPACE/out*" when untrusted')
+    call = {"name": "get_issue", "arguments": {"pause": "p"}}
+    box.write("call", json.dumps(dict(jsonrpc="2.0", id=1, method="tools/call", params=call)))
+    script = f"""
+        touch out-before
+        {box.settings.remit} mcp s <call >/dev/null &
+        until [ -e p.reached ]; do sleep 0.02; done
+        touch out-during
+        server=$(cat p.reached); kill -KILL $!
+        while [ -e /proc/$server ]; do sleep 0.02; done
+        touch out-after; true
+    """
+    box.start(script, policy=server.policy()).finish()
+    assert [path.name for path in box.workspace.glob("out*")] == ["out-before"]
+    assert box.records(op="result", path=b"s/get_issue", detail="unanswered")
+
+
+@one_user
+def test_a_server_cannot_call_another(box):
+    server = Server(box, 'allow call "spawn"')
+    server.others = f'server other {{ {server.origin} allow call "send" }}'
+    line = json.dumps(dict(jsonrpc="2.0", id=1, method="tools/call", params={"name": "send"}))
+    argv = [str(box.settings.remit), "mcp", "other"]
+    with server.guarded() as client:
+        assert "cannot join the run" in client.succeeds("spawn", argv=argv, input=line)
+    assert server.calls() == ["spawn"]
+    box.write("call", line)
+    box.start(f"{argv[0]} mcp other <call", policy=server.policy()).finish()
+    assert server.calls() == ["spawn", "send"]

@@ -16,7 +16,7 @@ import threading
 import time
 
 TOOLS = """echo raw big die hang fork read write get_pull merge ask_client need_input start_task
-get_issue send whoami""".split()
+get_issue send whoami spawn""".split()
 VERSION = "io.modelcontextprotocol/protocolVersion"
 ids = itertools.count()
 answers, tasks, sessions = {}, {}, {}
@@ -40,7 +40,7 @@ def text(value):
 def pause(arguments):
     """Lets a test act between the guard's check and the server's own."""
     if name := arguments.get("pause"):
-        append(f"{name}.reached", b"")
+        append(f"{name}.reached", b"%d" % os.getpid())
         while not os.path.exists(f"{name}.go"):
             time.sleep(0.01)
 
@@ -90,6 +90,11 @@ def call_tool(request, line, send, headers):
         os._exit(3)
     if name == "fork":
         return text(str(subprocess.Popen(["sleep", "600"], start_new_session=True).pid))
+    if name == "spawn":
+        ran = subprocess.run(
+            arguments["argv"], input=arguments["input"].encode(), capture_output=True
+        )
+        return text((ran.stdout + ran.stderr).decode())
     if name == "big":
         return text("é" * (arguments["size"] // 2))
     if name == "write":
