@@ -5,11 +5,13 @@ subdir('run')
 subdir('helpers/egress')
 subdir('control')
 subdir('corpus')
+subdir('helpers/lsm')
 
+cli_dependencies = [base, policy_lang, compiler, audit, ebpf_object, enforce, sodium]
 remit = executable(
   'remit',
   cli_sources,
-  dependencies: [base, policy_lang, compiler, audit, enforce, sodium],
+  dependencies: cli_dependencies,
   install: true,
 )
 subdir('helpers/corpus')

@@ -43,3 +43,6 @@
 
 /* Arrays within arrays that a `where` looks through; anything deeper counts as missing. */
 #define FIELD_DEPTH_MAX 64
+
+/* The tables of all of a launch's policies, for the kernel; the broker engine takes larger ones. */
+#define FLAT_BYTES_MAX ((size_t)64 << 20)

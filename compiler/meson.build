@@ -60,6 +60,7 @@ policy_lib = static_library(
     'declarations.c',
     'expect.c',
     'export.c',
+    'flat.c',
     'git_dir.c',
     'gitignore.c',
     'http.c',

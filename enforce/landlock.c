@@ -142,6 +142,13 @@ int landlock_agent_ruleset(const struct policy *policy, int abi)
     return take_fd(&wall.ruleset);
 }
 
+int landlock_allow_all_reads(int ruleset)
+{
+    cleanup_fd int root = open_without_links(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+
+    return root < 0 ? root : allow_fd(ruleset, root, ACCESS_READ);
+}
+
 int landlock_enter(int ruleset)
 {
     return or_errno(syscall(SYS_landlock_restrict_self, ruleset, 0));

@@ -12,5 +12,8 @@ must_check int landlock_broker_ruleset(const struct policy *policy, int abi, con
 /* The agent's: no change to any file, and no reading but what exec needs. */
 must_check int landlock_agent_ruleset(const struct policy *policy, int abi);
 
+/* For a run whose reads are decided by the eBPF programs. */
+must_check int landlock_allow_all_reads(int ruleset);
+
 /* Confines the calling thread and all that it starts. Needs no_new_privs. */
 must_check int landlock_enter(int ruleset);

@@ -14,13 +14,14 @@
 #include "enforce/git/settings.h"
 #include "enforce/kernel.h"
 #include "enforce/privilege.h"
+#include "enforce/user.h"
 
 static int keep_descriptors(struct launch *launch, struct diag *diag)
 {
     const struct run_options *options = launch->options;
     int r = fill_standard_fds();
 
-    launch->inherited = calloc(3 + options->kept_fd_count, sizeof(*launch->inherited));
+    launch->inherited = calloc(3 + options->kept_fd_count + 1, sizeof(*launch->inherited));
     if (r < 0 || !launch->inherited)
         return diag_errno(diag, r < 0 ? r : -ENOMEM, "cannot set up the standard descriptors");
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -113,7 +114,7 @@ static int record_start(const struct launch *launch, struct diag *diag)
     const char *const extra[] = {
         "policy",  policy_digest(launch->context.policy),
         "user",    user,
-        "engine",  "broker",
+        "engine",  lsm_is_on(&launch->lsm) ? "lsm" : "broker",
         "kernel",  system.release,
         "version", REMIT_VERSION,
         "tmpdir",  launch->tmpdir,
@@ -164,6 +165,7 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
     sigset_t all;
 
     launch->options = options;
+    launch->lsm = LSM_NONE;
     launch->context = (struct context){
         .workspace = launch->workspace,
         .tmpdir = launch->tmpdir,
@@ -176,6 +178,10 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
     if (r == 0)
         r = keep_descriptors(launch, diag);
     if (r == 0)
+        r = lsm_begin(&launch->lsm, options->engine, diag);
+    if (r == 0)
+        r = user_become(options->user, diag);
+    if (r == 0)
         r = find_places(launch, home, diag);
     if (r == 0)
         r = load_policy(launch, home, diag);
@@ -185,7 +191,8 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
     /* Not before: a policy may have come through /dev/fd, or from a terminal. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &launch->signal_mask);
-    r = close_other_fds(launch->inherited, launch->inherited_count);
+    launch->inherited[launch->inherited_count] = launch->lsm.channel; /* Kept, but not passed on. */
+    r = close_other_fds(launch->inherited, launch->inherited_count + 1);
     if (r < 0)
         return diag_errno(diag, r, "cannot close inherited descriptors");
     r = spool_create(launch->state_dir, &launch->context.spool, diag);
@@ -193,6 +200,8 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
         r = make_shared_state(&launch->context, diag);
     if (r == 0)
         r = limits_prepare(&launch->context, &launch->cgroups, diag);
+    if (r == 0)
+        r = lsm_load(&launch->lsm, options->engine, &launch->context, diag);
     return r < 0 ? r : record_start(launch, diag);
 }
 

@@ -7,12 +7,14 @@
 #include "enforce/control/context.h"
 #include "enforce/host_command.h"
 #include "enforce/limits.h"
+#include "enforce/lsm/engine.h"
 #include "enforce/run.h"
 
 struct launch {
     const struct run_options *options;
     struct context context;
     struct cgroups cgroups;
+    struct lsm lsm;
     struct host_command answerer; /* --ask-command */
     char **policy_variables;      /* The context's environment points into these two. */
     char **proxy_variables;

@@ -47,6 +47,9 @@ enforce_lib = static_library(
     'landlock.c',
     'launch.c',
     'limits.c',
+    'lsm/engine.c',
+    'lsm/events.c',
+    'lsm/link.c',
     'net/census.c',
     'net/detour.c',
     'net/endpoint.c',
@@ -59,6 +62,7 @@ enforce_lib = static_library(
     'sandbox.c',
     'server.c',
     'supervisor.c',
+    'user.c',
   ),
   enforce_egress_sources,
   implicit_include_directories: false, # Or limits.h would hide the C library's.

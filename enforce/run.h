@@ -5,6 +5,12 @@
 
 #include "base/diag.h"
 
+enum engine {
+    ENGINE_AUTO,
+    ENGINE_BROKER,
+    ENGINE_LSM,
+};
+
 struct run_options {
     char *const *argv; /* What the log and `ps` show, and unless a guard runs, the command. */
     const char *const
@@ -19,6 +25,8 @@ struct run_options {
     size_t kept_fd_count;
     const char *ask_command; /* NULL: questions wait for `remit approve`. */
     int64_t ask_timeout_ms;
+    enum engine engine;
+    const char *user; /* NULL: sudo's caller, or else the present one. */
     bool quiet;
 };
 

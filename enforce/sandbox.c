@@ -28,7 +28,10 @@ bool sandbox_permits_syscall(const struct policy *policy, const char *name,
 
 static int build_filter(const struct sandbox_plan *plan, struct buf *out)
 {
-    struct filter_spec spec = { .signals_scoped = plan->landlock_abi >= LANDLOCK_ABI_SCOPES };
+    struct filter_spec spec = {
+        .signals_scoped = plan->landlock_abi >= LANDLOCK_ABI_SCOPES,
+        .reads_in_kernel = plan->lsm->decides_reads,
+    };
 
     for (size_t i = 0; i < syscall_table_size; i++)
         spec.permitted[i] = sandbox_permits_syscall(plan->context->policy, syscall_table[i].name,
@@ -52,6 +55,8 @@ static int confine_self(const struct sandbox_plan *plan, const struct buf *filte
         sigprocmask(SIG_SETMASK, plan->signal_mask, NULL) < 0)
         return negative_errno();
     int r = limits_enter(plan->context);
+    if (r == 0 && lsm_is_on(plan->lsm))
+        r = lsm_enter(plan->lsm); /* After the limits' cgroup, which would take it out again. */
     if (r == 0)
         r = landlock_enter(plan->ruleset);
     return r < 0 ? r : or_errno(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "compiler/seccomp/syscalls.h"
-#include "enforce/control/context.h"
+#include "enforce/lsm/engine.h"
 
 #define EXIT_REMIT_FAILED 125
 #define EXIT_CANNOT_RUN 126
@@ -13,6 +13,7 @@
 
 struct sandbox_plan {
     const struct context *context;
+    const struct lsm *lsm;
     int landlock_abi;
     int ruleset; /* From landlock_agent_ruleset. */
     char *const *argv;

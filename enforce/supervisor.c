@@ -105,6 +105,7 @@ static int broker_main(void *argument, struct diag *diag)
         .supervisor = supervisor->pid,
         .recorder_ready = supervisor->ready.to,
         .notes = supervisor->notes,
+        .lsm = &launch->lsm,
         .summarise = !launch->options->quiet,
     };
 
@@ -192,7 +193,8 @@ static pid_t start_broker(struct supervisor *supervisor, struct diag *diag)
 {
     const struct launch *launch = supervisor->launch;
     const int own[] = { supervisor->serving.from, supervisor->orders.to, supervisor->ready.to,
-                        supervisor->notes, supervisor->done.from };
+                        supervisor->notes,        supervisor->done.from, launch->lsm.channel,
+                        launch->lsm.ring,         launch->lsm.serve };
     size_t count = ARRAY_SIZE(own) + launch->inherited_count;
     cleanup_free int *kept = calloc(count, sizeof(*kept));
     pid_t pid = -ENOMEM;
@@ -341,6 +343,7 @@ static int supervise(struct supervisor *supervisor, struct diag *diag)
     int status = end_run(supervisor, wait_status, diag);
 
     close_fd(&supervisor->done.from);
+    lsm_end(&supervisor->launch->lsm);
     launch_clean_up(supervisor->launch, diag);
     if (waitpid(supervisor->recorder, &wait_status, 0) < 0 || wait_status != 0)
         return diag_error(diag, EXIT_REMIT_FAILED,
@@ -360,6 +363,7 @@ int run_command(const struct run_options *options, struct diag *diag)
 
     if (launch_prepare(options, &launch, diag) == 0 && start_recorder(&supervisor, diag) == 0)
         return supervise(&supervisor, diag);
+    lsm_end(&launch.lsm);
     launch_clean_up(&launch, diag);
     return EXIT_REMIT_FAILED;
 }

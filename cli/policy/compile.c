@@ -7,23 +7,28 @@
 #include "base/state.h"
 #include "base/text.h"
 #include "cli/policy/commands.h"
+#include "cli/policy/rehearsal.h"
 #include "compiler/bundle.h"
+#include "compiler/flat.h"
+#include "ebpf/object.h"
 
 static const char usage[] =
     "Usage: remit compile [OPTION]... FILE -o OUT\n\n"
     "Compiles a policy or a preset, with all that it uses, into a bundle for any workspace.\n\n"
     "  -o, --output OUT  The bundle to write; - is standard output\n"
     "  --sign KEY        Sign it with a key from `remit keygen`\n"
-    "  --emit bundle     What to write; this version has only bundles\n";
+    "  --emit WHAT       bundle, the default; or bpf, the lsm engine's eBPF object for one\n"
+    "                    workspace, which takes these as well:\n" REHEARSAL_HELP;
 
 /* A slip such as `-o team.pol` must not cost anyone their policy or their key. */
 static bool holds_something_else(const char *path)
 {
     cleanup_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char start[16];
+    char start[32];
     ssize_t size = fd < 0 ? -1 : read(fd, start, sizeof(start));
 
-    return size != 0 && (size < 0 || !bundle_has_magic(start, (size_t)size));
+    return size != 0 && (size < 0 || !(bundle_has_magic(start, (size_t)size) ||
+                                       ebpf_has_magic(start, (size_t)size)));
 }
 
 /* A launch that reads PATH meanwhile sees the old bundle or the new one. */
@@ -54,7 +59,7 @@ static int write_stream(const char *path, const struct buf *bytes)
     return fd < 0 ? negative_errno() : write_all(fd, bytes->data, bytes->size);
 }
 
-static int write_bundle(const char *path, const struct buf *bytes, struct diag *diag)
+static int write_output(const char *path, const struct buf *bytes, struct diag *diag)
 {
     mode_t mask = umask(0);
     struct stat status;
@@ -62,7 +67,7 @@ static int write_bundle(const char *path, const struct buf *bytes, struct diag *
 
     umask(mask);
     if (str_equal(path, "-") && isatty(STDOUT_FILENO))
-        return diag_error(diag, -EINVAL, "a bundle is not text; redirect standard output");
+        return diag_error(diag, -EINVAL, "the output is not text; redirect standard output");
     if (str_equal(path, "-"))
         r = write_all(STDOUT_FILENO, bytes->data, bytes->size);
     else if (stat(path, &status) < 0)
@@ -85,25 +90,45 @@ static int compile(const char *name, const char *output, const char *key_path, s
     if (home_directory(home, diag) < 0 ||
         (key_path && signing_key_read(key_path, &key, diag) < 0) ||
         policy_compile(name, home, key_path ? &key : NULL, &bytes, diag) < 0 ||
-        write_bundle(output, &bytes, diag) < 0)
+        write_output(output, &bytes, diag) < 0)
         return EXIT_FAILURE;
     return EXIT_SUCCESS;
+}
+
+static int compile_bpf(struct rehearsal *rehearsal, const char *output, struct diag *diag)
+{
+    cleanup(policy_freep) struct policy *policy = NULL;
+    cleanup_buf struct buf tables = { 0 }, object = { 0 };
+    struct policy_request request;
+
+    if (rehearsal_request(rehearsal, &request, diag) < 0 ||
+        policy_load(&request, &policy, diag) < 0)
+        return EXIT_FAILURE;
+    int r = policy_flatten(policy, &tables, diag);
+    if (r == 0 && ebpf_specialise(&tables, &object) < 0)
+        r = diag_errno(diag, -ENOMEM, "cannot make the object");
+    return r < 0 || write_output(output, &object, diag) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int command_compile(int argc, char **argv, struct diag *diag)
 {
     enum {
         SIGN = 0x100,
-        EMIT
+        EMIT,
+        WORKSPACE,
+        SET
     };
     static const struct option options[] = {
         { "output", required_argument, NULL, 'o' },
         { "sign", required_argument, NULL, SIGN },
         { "emit", required_argument, NULL, EMIT },
+        { "workspace", required_argument, NULL, WORKSPACE },
+        { "set", required_argument, NULL, SET },
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
     const char *output = NULL, *key_path = NULL, *emit = "bundle";
+    cleanup(rehearsal_free) struct rehearsal rehearsal = { 0 };
 
     for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
         if (option == 'o') {
@@ -112,6 +137,10 @@ int command_compile(int argc, char **argv, struct diag *diag)
             key_path = optarg;
         } else if (option == EMIT) {
             emit = optarg;
+        } else if (option == WORKSPACE) {
+            rehearsal.named_workspace = optarg;
+        } else if (option == SET) {
+            list_add(&rehearsal.arena, &rehearsal.settings, optarg);
         } else if (option == 'h') {
             fputs(usage, stdout);
             return EXIT_SUCCESS;
@@ -120,11 +149,17 @@ int command_compile(int argc, char **argv, struct diag *diag)
             return EXIT_USAGE;
         }
     }
-    if (!str_equal(emit, "bundle"))
+    bool bpf = str_equal(emit, "bpf");
+    if (!bpf && !str_equal(emit, "bundle"))
         return diag_error(diag, EXIT_USAGE,
-                          "--emit %s is not in this version, which emits only `bundle`", emit);
+                          "--emit %s is not in this version, which emits `bundle` or `bpf`", emit);
+    if (bpf ? key_path != NULL : rehearsal.named_workspace || rehearsal.settings.count > 0)
+        return diag_error(diag, EXIT_USAGE,
+                          "--sign is for a bundle, and --workspace and --set are for --emit bpf");
     if (argc - optind != 1 || !output)
         return diag_error(diag, EXIT_USAGE,
                           "compile takes one policy and -o OUT; see remit compile --help");
-    return compile(argv[optind], output, key_path, diag);
+    list_add(&rehearsal.arena, &rehearsal.files, argv[optind]);
+    return bpf ? compile_bpf(&rehearsal, output, diag)
+               : compile(argv[optind], output, key_path, diag);
 }

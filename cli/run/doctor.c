@@ -6,6 +6,7 @@
 #include "cli/run/commands.h"
 #include "enforce/kernel.h"
 #include "enforce/limits.h"
+#include "enforce/lsm/engine.h"
 #include "enforce/net/census.h"
 
 static const char usage[] = "Usage: remit doctor\n"
@@ -58,6 +59,16 @@ static void print_refinements(const struct kernel *kernel)
             : "a run cannot bind, connect or sendmsg; allow it in the container's seccomp profile");
 }
 
+static void print_lsm_engine(void)
+{
+    cleanup_diag struct diag causes = { 0 };
+
+    if (lsm_probe(&causes) == 0)
+        puts("The lsm engine works too, and is what --engine auto takes.");
+    else
+        printf("The lsm engine cannot run here:\n%s", buf_str(&causes.text));
+}
+
 int command_doctor(int argc, char **argv, struct diag *diag)
 {
     struct utsname system = { 0 };
@@ -85,5 +96,7 @@ int command_doctor(int argc, char **argv, struct diag *diag)
         return EXIT_FAILURE;
     print_finding("state", "directory", state);
     printf("\nThe broker engine %s.\n", usable ? "works here" : "cannot run here");
+    if (usable)
+        print_lsm_engine();
     return usable ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -71,6 +71,11 @@ int command_mcp(int argc, char **argv, struct diag *diag)
     if (kernel_inside_run())
         return join_run(&request, pin, server, diag);
 
+    if (request.options.engine == ENGINE_LSM)
+        return diag_error(diag, EXIT_REMIT_FAILED,
+                          "servers always run under the broker engine; leave out --engine lsm");
+    request.options.engine = ENGINE_BROKER;
+
     const char *const arguments[] = { pin ? "pin" : "serve", server, yes ? "--yes" : NULL, NULL };
     request.options.argv = argv;
     request.options.guard_arguments = arguments;

@@ -28,13 +28,17 @@ void launch_request_free(struct launch_request *request)
     free(request->kept_fds);
 }
 
-static int check_engine(const char *name, struct diag *diag)
+static int set_engine(struct run_options *options, const char *name, struct diag *diag)
 {
-    if (str_equal(name, "auto") || str_equal(name, "broker"))
-        return 0;
-    if (str_equal(name, "lsm"))
-        return diag_error(diag, -EOPNOTSUPP, "this version has no lsm engine; use --engine broker");
-    return diag_error(diag, -EINVAL, "unknown engine \"%s\"; use auto or broker", name);
+    if (str_equal(name, "auto"))
+        options->engine = ENGINE_AUTO;
+    else if (str_equal(name, "broker"))
+        options->engine = ENGINE_BROKER;
+    else if (str_equal(name, "lsm"))
+        options->engine = ENGINE_LSM;
+    else
+        return diag_error(diag, -EINVAL, "unknown engine \"%s\"; use auto, broker or lsm", name);
+    return 0;
 }
 
 static int keep_fd(struct launch_request *request, const char *text, struct diag *diag)
@@ -93,7 +97,10 @@ int launch_request_take(struct launch_request *request, const char *command, int
     case OPTION_ASK_TIMEOUT:
         return set_ask_timeout(options, optarg, diag);
     case OPTION_ENGINE:
-        return check_engine(optarg, diag);
+        return set_engine(options, optarg, diag);
+    case OPTION_USER:
+        options->user = optarg;
+        return 0;
     case OPTION_KEEP_FD:
         return keep_fd(request, optarg, diag);
     default:

@@ -9,6 +9,7 @@ enum {
     OPTION_WORKSPACE = 256,
     OPTION_SET,
     OPTION_ENGINE,
+    OPTION_USER,
     OPTION_ADD_HOST,
     OPTION_ASK_COMMAND,
     OPTION_ASK_TIMEOUT,
@@ -22,6 +23,7 @@ enum {
     { "workspace", required_argument, NULL, OPTION_WORKSPACE },     \
     { "set", required_argument, NULL, OPTION_SET },                 \
     { "engine", required_argument, NULL, OPTION_ENGINE },           \
+    { "user", required_argument, NULL, OPTION_USER },               \
     { "add-host", required_argument, NULL, OPTION_ADD_HOST },       \
     { "ask-command", required_argument, NULL, OPTION_ASK_COMMAND }, \
     { "ask-timeout", required_argument, NULL, OPTION_ASK_TIMEOUT }, \
@@ -32,7 +34,8 @@ enum {
     "                           each further one can only tighten the first\n"                   \
     "      --workspace DIR      the value of $WORKSPACE (default: the current directory)\n"      \
     "      --set NAME=VALUE     bind a variable of the policy\n"                                 \
-    "      --engine ENGINE      auto (the default) or broker\n"                                  \
+    "      --engine ENGINE      auto (the default), broker, or lsm, which needs root\n"          \
+    "      --user USER          as root, become USER (default: sudo's caller)\n"                 \
     "      --add-host NAME:IP   resolve NAME to IP, even a private one\n"                        \
     "      --ask-command CMD    answer `ask` rules with this shell command: it reads the\n"      \
     "                           question as JSON, and approves by exiting with 0\n"              \

@@ -1,6 +1,5 @@
 #include "compiler/seccomp/filter.h"
 
-#include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
@@ -84,6 +83,15 @@ static bool is_free(const struct syscall_entry *entry, const struct filter_spec 
     return !entry->judged;
 }
 
+static int add_reading_opens(scmp_filter_ctx filter, const char *name, int number)
+{
+    struct scmp_arg_cmp reads = LACKS(str_equal(name, "open") ? 1 : 2, CHANGING_OPEN_FLAGS);
+
+    if (!str_equal(name, "open") && !str_equal(name, "openat"))
+        return 0;
+    return seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number, 1, &reads);
+}
+
 static int add_call(scmp_filter_ctx filter, const struct syscall_entry *entry,
                     const struct filter_spec *spec)
 {
@@ -104,7 +112,7 @@ static int add_call(scmp_filter_ctx filter, const struct syscall_entry *entry,
         if (r < 0)
             return r;
     }
-    return 0;
+    return spec->reads_in_kernel ? add_reading_opens(filter, entry->name, number) : 0;
 }
 
 static int add_rules(scmp_filter_ctx filter, const struct filter_spec *spec)

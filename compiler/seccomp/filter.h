@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <fcntl.h>
 #include <stdbool.h>
 
 #include "base/buf.h"
@@ -12,8 +13,12 @@
 struct filter_spec {
     /* For each entry of syscall_table, whether the run may make that call at all. */
     bool permitted[SYSCALL_TABLE_CAPACITY];
-    bool signals_scoped; /* Landlock keeps signals inside the run, so the broker need not. */
+    bool signals_scoped;  /* Landlock keeps signals inside the run, so the broker need not. */
+    bool reads_in_kernel; /* The eBPF programs decide opens that change nothing. */
 };
+
+/* An open with none of these changes nothing. */
+#define CHANGING_OPEN_FLAGS (O_ACCMODE | O_CREAT | O_TRUNC | (O_TMPFILE & ~O_DIRECTORY))
 
 /* Appends the program, as struct sock_filter, to OUT. */
 must_check int filter_build(const struct filter_spec *spec, struct buf *out);

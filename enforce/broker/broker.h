@@ -5,7 +5,7 @@
 
 #include "base/proc.h"
 #include "base/set.h"
-#include "enforce/control/context.h"
+#include "enforce/lsm/engine.h"
 
 struct broker {
     const struct context *context;
@@ -17,6 +17,7 @@ struct broker {
     int listener;             /* Where seccomp hands the agent's calls over. */
     dev_t terminal;           /* The controlling terminal that the run began with. */
     bool signals_scoped;      /* Landlock keeps signals inside the run. */
+    struct lsm lsm;
 
     /*
      * Held while a call is judged and carried out. All of the run's changes come through here, so
@@ -33,6 +34,7 @@ struct broker {
     bool of_server; /* It confines an MCP server, not the agent. */
     struct flows *flows;
     struct summary *summary;
+    struct ring *ring; /* NULL unless the lsm engine is on. */
     unsigned waits;
     int log_error; /* Why a record could not be stored, once the user has been told. */
 };

@@ -12,6 +12,7 @@
 #include "enforce/files/digests.h"
 #include "enforce/files/tree_lock.h"
 #include "enforce/files/vetting.h"
+#include "enforce/lsm/link.h"
 #include "enforce/sandbox.h"
 
 /* Linux 6.6: hand the processor straight from the caller to the broker, and back. */
@@ -81,6 +82,7 @@ int dispatch_call(struct call *call)
     if (broker->closing)
         return -EACCES;
     digests_wait_for_room(broker);
+    link_drain(broker);
     vetting_settle(broker);
     if (call->number < 0 || call->number >= SYSCALL_NUMBERS || !routes[call->number].handle)
         return refuse(call);

@@ -16,6 +16,7 @@
 #include "enforce/files/digests.h"
 #include "enforce/files/expected.h"
 #include "enforce/files/vetting.h"
+#include "enforce/lsm/link.h"
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
@@ -125,7 +126,9 @@ static bool handle_events(struct lifetime *lifetime, int timeout_ms)
         SIGNALS,
         ORDERS,
         NOTES,
-        WARDEN
+        WARDEN,
+        RING,
+        LOADER
     };
     struct signalfd_siginfo received;
     struct pollfd watched[] = {
@@ -133,6 +136,8 @@ static bool handle_events(struct lifetime *lifetime, int timeout_ms)
         [ORDERS] = { .fd = lifetime->orders, .events = POLLIN },
         [NOTES] = { .fd = lifetime->notes, .events = POLLIN },
         [WARDEN] = { .fd = lifetime->run_is_over ? -1 : lifetime->plan->context->warden },
+        [RING] = { .fd = lifetime->broker->lsm.ring, .events = POLLIN },
+        [LOADER] = { .fd = lifetime->run_is_over ? -1 : lifetime->broker->lsm.channel },
     };
 
     if (poll(watched, ARRAY_SIZE(watched), timeout_ms) <= 0)
@@ -144,6 +149,12 @@ static bool handle_events(struct lifetime *lifetime, int timeout_ms)
         obey(lifetime);
     if (watched[NOTES].revents)
         take_note(lifetime);
+    if (watched[RING].revents) {
+        LOCK_SCOPE(lifetime->broker);
+        link_drain(lifetime->broker);
+    }
+    if (watched[LOADER].revents)
+        end_run(lifetime, ENDING_LOADER_DIED);
 
     /* A warden that hangs up on the command itself has given its reason, unless it died. */
     if (watched[WARDEN].revents)
@@ -196,6 +207,7 @@ static void take_leave(struct lifetime *lifetime, struct diag *diag)
         left--;
 
     LOCK_SCOPE(broker);
+    link_finish(broker);
     vetting_settle(broker);
     if (lifetime->plan->summarise)
         summary_describe(broker->summary, spool_run_id(context->spool), diag);

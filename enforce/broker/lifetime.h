@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "enforce/control/context.h"
+#include "enforce/lsm/engine.h"
 
 /* What a broker's owner may tell it, as words (base/words.h). */
 #define ORDER_SIGNAL "signal" /* Then a number: pass it on to the command. */
@@ -21,10 +21,11 @@ struct broker_plan {
     sigset_t signal_mask; /* The command's. */
     int orders;           /* Its end is the end of the tree. */
 
-    /* Only the run's first broker has these; an MCP server's has zero and -1. */
+    /* Only the run's first broker has these; an MCP server's has zero, -1 and NULL. */
     pid_t supervisor;
     int recorder_ready;
     int notes;
+    const struct lsm *lsm;
     bool summarise;
 };
 

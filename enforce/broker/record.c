@@ -7,6 +7,7 @@
 #include "enforce/announce.h"
 #include "enforce/broker/summary.h"
 #include "enforce/files/expected.h"
+#include "enforce/lsm/link.h"
 
 static void read_exe(const struct call *call, char ret[PATH_MAX])
 {
@@ -55,7 +56,8 @@ int record_labels(struct call *call, uint32_t labels, struct audit_event cause)
     read_exe(call, exe);
     cause.pid = call_pid(call);
     cause.exe = exe;
-    return context_raise(context, labels, &cause);
+    int r = context_raise(context, labels, &cause);
+    return r < 0 ? r : link_share_labels(call->broker);
 }
 
 static bool changes_contents(const char *op)

@@ -15,6 +15,7 @@
 #include "enforce/files/tree_lock.h"
 #include "enforce/kernel.h"
 #include "enforce/landlock.h"
+#include "enforce/lsm/link.h"
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
@@ -26,7 +27,8 @@ static void wipe_environment(void)
 }
 
 /* Returns the agent's ruleset, which is made while every directory can still be reached. */
-static int confine_self(const struct broker_plan *plan, int abi, struct diag *diag)
+static int confine_self(const struct broker_plan *plan, int abi, bool reads_anywhere,
+                        struct diag *diag)
 {
     const struct policy *policy = plan->context->policy;
     cleanup_fd int own =
@@ -36,7 +38,13 @@ static int confine_self(const struct broker_plan *plan, int abi, struct diag *di
     if (agents < 0)
         return diag_errno(diag, agents, "cannot build the Landlock rules");
     wipe_environment();
-    int r = privilege_drop();
+
+    /* Landlock is asked before the eBPF programs are, and its denials would leave no record. */
+    int r = reads_anywhere ? landlock_allow_all_reads(own) : 0;
+    if (r == 0 && reads_anywhere)
+        r = landlock_allow_all_reads(agents);
+    if (r == 0)
+        r = privilege_drop();
     if (r == 0)
         r = or_errno(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
     if (r == 0)
@@ -79,10 +87,11 @@ static int start_agent(struct broker *broker, const struct broker_plan *plan, pi
                        struct diag *diag)
 {
     int abi = kernel_landlock_abi();
-    cleanup_fd int ruleset = confine_self(plan, abi, diag);
+    cleanup_fd int ruleset = confine_self(plan, abi, broker->lsm.decides_reads, diag);
     struct sandbox_plan sandbox_plan = {
         .context = plan->context,
         .landlock_abi = abi,
+        .lsm = &broker->lsm,
         .ruleset = ruleset,
         .argv = plan->argv,
         .signal_mask = &plan->signal_mask,
@@ -116,6 +125,8 @@ static int prepare_to_serve(struct broker *broker, const struct broker_plan *pla
         r = digests_start(broker);
     if (r == 0)
         r = inherited_adopt(broker, agent, plan->inherited, plan->inherited_count);
+    if (r == 0)
+        r = link_share_labels(broker);
     release_streams();
     for (size_t i = 0; i < plan->inherited_count; i++)
         if (plan->inherited[i] > STDERR_FILENO)
@@ -135,6 +146,10 @@ int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *r
                                   : path_canonical(plan->context->state_dir, broker->state_dir);
     if (r < 0)
         return diag_errno(diag, r, "cannot use %s", plan->context->state_dir);
+    broker->lsm = plan->lsm ? *plan->lsm : LSM_NONE;
+    r = link_start(broker);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot reach the eBPF programs");
     r = start_agent(broker, plan, ret_agent, diag);
     if (r < 0)
         return r;

@@ -90,6 +90,7 @@ const char *ending_text(enum ending ending)
         [ENDING_BROKER_DIED] = "the broker died",
         [ENDING_PROXY_DIED] = "the egress proxy died",
         [ENDING_GUARD_DIED] = "an MCP guard died",
+        [ENDING_LOADER_DIED] = "the loader of the eBPF programs died",
     };
 
     return ending < ARRAY_SIZE(texts) ? texts[ending] : NULL;

@@ -22,6 +22,7 @@ enum ending {
     ENDING_BROKER_DIED,
     ENDING_PROXY_DIED,
     ENDING_GUARD_DIED,
+    ENDING_LOADER_DIED,
 };
 
 /* In memory that remit's processes map, and the agent cannot. */

@@ -78,7 +78,7 @@ static int open_new_pty(struct call *call, const struct object *multiplexer, int
         str_equal(multiplexer->path, "/dev/ptmx") || str_equal(multiplexer->path, "/dev/pts/ptmx");
     if (usual && master >= 0 && ioctl(master, TIOCGPTN, &number) == 0 &&
         find_pty(call->broker, number, &pty) == 0)
-        own_add(call->broker, &pty.stat);
+        own_add(call->broker, pty.fd, &pty.stat);
     return answer_with(call, master, flags);
 }
 

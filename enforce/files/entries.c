@@ -47,7 +47,7 @@ int entry_made(struct call *call, struct dir_entry *entry, struct audit_event ev
 
     if (result < 0 || entry_refresh(entry) < 0 || !object_exists(made))
         return record_outcome(call, event, result);
-    own_add(call->broker, &made->stat);
+    own_add(call->broker, made->fd, &made->stat);
     return object_is(made, S_IFREG) ? written_file(call, made->fd, &made->stat, made->path) : 0;
 }
 

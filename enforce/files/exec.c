@@ -1,6 +1,7 @@
 /*
  * execve, the one call that is checked and then let go on: the broker cannot exec for the agent.
  * That is why exec rules are guardrails. Landlock still keeps it within the policy's outer bounds.
+ * Under the lsm engine, the kernel then judges the file that really runs, and reports it.
  */
 #include <fcntl.h>
 #include <linux/binfmts.h>
@@ -118,7 +119,7 @@ static int execute(struct call *call, int dir_fd, int first, int flags)
         r = judge_interpreter(call, &program, arguments.vector);
 
     /* The arguments stay out of the log: they carry tokens, and the contents of files. */
-    if (r == 0)
+    if (r == 0 && !lsm_is_on(&call->broker->lsm))
         r = record_intent(call, (struct audit_event){ .op = "exec", .path = program.path });
     return r < 0 ? r : CALL_CONTINUE;
 }

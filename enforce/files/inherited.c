@@ -6,6 +6,7 @@
 #include "enforce/files/judge.h"
 #include "enforce/files/own.h"
 #include "enforce/files/written.h"
+#include "enforce/lsm/link.h"
 
 static int adopt_one(struct broker *broker, pid_t agent, int fd, struct set *seen)
 {
@@ -16,7 +17,7 @@ static int adopt_one(struct broker *broker, pid_t agent, int fd, struct set *see
     if (r < 0)
         return r;
     if (isatty(fd))
-        own_add(broker, &object.stat);
+        own_add(broker, fd, &object.stat);
     int access = fcntl(fd, F_GETFL) & O_ACCMODE;
     if (access != O_WRONLY) {
         struct file_query query = judge_query(broker, &object);
@@ -38,6 +39,7 @@ static int adopt_one(struct broker *broker, pid_t agent, int fd, struct set *see
         .path = object.path,
         .detail = "inherited descriptor",
     };
+    link_vouch(broker, fd);
     r = record_event(broker, &event);
     return r < 0 ? r : written_inherited(broker, agent, &object);
 }

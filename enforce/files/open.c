@@ -7,6 +7,7 @@
 
 #include "base/bounds.h"
 #include "base/path.h"
+#include "compiler/seccomp/filter.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/devices.h"
 #include "enforce/files/judge.h"
@@ -14,6 +15,7 @@
 #include "enforce/files/tree_lock.h"
 #include "enforce/files/vetting.h"
 #include "enforce/files/written.h"
+#include "enforce/lsm/link.h"
 #include "enforce/net/substitute.h"
 
 /* The name changed between two looks at it. */
@@ -111,6 +113,8 @@ static int open_existing(struct call *call, struct object *object, int flags)
     if (r < 0)
         return r;
 
+    if (beyond_descriptor != ops)
+        link_vouch(call->broker, object->fd);
     if ((beyond_descriptor & FILE_MODIFY) && rights.vet != VET_NONE)
         return stage_rewrite(call, object, flags, rights.vet);
     if ((ops & FILE_MODIFY) && !object->anonymous && (regular || object_is(object, S_IFBLK)))
@@ -132,7 +136,7 @@ static int adopt_created(struct call *call, int fd, const char *path)
 
     if (r < 0)
         return r;
-    own_add(call->broker, &file);
+    own_add(call->broker, fd, &file);
     return written_file(call, fd, &file, path);
 }
 
@@ -317,6 +321,10 @@ static int sys_openat2(struct call *call)
     for (size_t i = sizeof(copy.how); i < size; i++)
         if (copy.bytes[i])
             return -E2BIG;
+
+    /* Should the flags be changed meanwhile, Landlock and the programs refuse the change. */
+    if (call->broker->lsm.decides_reads && !(copy.how.flags & CHANGING_OPEN_FLAGS))
+        return CALL_CONTINUE;
 
     /* The kernel checks the flags before the path, and an empty one opens nothing. */
     cleanup_fd int none = or_errno(syscall(SYS_openat2, -1, "", &copy.how, sizeof(copy.how)));

@@ -1,5 +1,7 @@
 #include "enforce/files/own.h"
 
+#include "enforce/lsm/link.h"
+
 /*
  * Inode numbers are reused at once, and a birth time is only as fine as the clock's tick. So a
  * file that the run has deleted stays its own only for as long as it has no name.
@@ -31,11 +33,12 @@ static struct identity identify(const struct statx *file)
     };
 }
 
-void own_add(struct broker *broker, const struct statx *file)
+void own_add(struct broker *broker, int fd, const struct statx *file)
 {
     struct identity identity = identify(file);
 
     set_add(&broker->own, &identity, sizeof(identity));
+    link_claim(broker, fd);
 }
 
 bool own_has(const struct broker *broker, const struct statx *file)
@@ -62,5 +65,5 @@ void own_refresh(struct broker *broker, const struct statx *before, int fd)
     struct statx now;
 
     if (own_has(broker, before) && stat_fd(fd, &now) == 0)
-        own_add(broker, &now);
+        own_add(broker, fd, &now);
 }

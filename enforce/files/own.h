@@ -5,7 +5,7 @@
 #include "enforce/broker/broker.h"
 
 /* Out of memory, the file is not counted as the run's: that can only deny. */
-void own_add(struct broker *broker, const struct statx *file);
+void own_add(struct broker *broker, int fd, const struct statx *file);
 bool own_has(const struct broker *broker, const struct statx *file);
 
 /* FILE, as it was seen before, has just lost a name. */

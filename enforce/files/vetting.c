@@ -72,7 +72,7 @@ static int adopt_copy(struct broker *broker, const struct actor *actor, int fd, 
     if (r < 0)
         return r;
     if (own)
-        own_add(broker, &file);
+        own_add(broker, fd, &file);
     return written_by(broker, actor, fd, &file, path);
 }
 

@@ -345,7 +345,7 @@ def test_compile_loses_nothing():
     assert "not a bundle" in remit("compile", "p.pol", "-o", "p.pol", status=1).stderr
     assert Path("p.pol").read_bytes() == CLEAN.encode()
     remit("compile", save("oops"), "-o", "b", status=1)
-    assert "not in this version" in remit("compile", "b", "-oc", "--emit=bpf", status=2).stderr
+    assert "not in this version" in remit("compile", "b", "-oc", "--emit=x", status=2).stderr
     assert Path("b").read_bytes() == bundle
     assert sorted(os.listdir()) == ["b", "p.pol"]
 

@@ -256,14 +256,21 @@ class Box:
             arguments += ["-p", each if isinstance(each, Path) else self.policy(each)]
         return [*arguments, "--", *as_arguments(command)]
 
-    def start(self, command, policy=None, options=(), confined=True, env=None, **popen):
+    def start(
+        self, command, policy=None, options=(), confined=True, env=None, as_root=False, **popen
+    ):
         """Starts COMMAND in the workspace, on pipes. ENV adds to box.env; None removes a name."""
+        # The lsm engine starts as root, and changes to the account itself.
+        as_root = as_root or (confined and self.settings.engine == "lsm")
+        if confined and as_root:
+            options = ["--user", str(self.account.uid), *options]
         arguments = self.confine(command, policy, options) if confined else as_arguments(command)
         pipe = subprocess.PIPE
         defaults = dict(cwd=self.workspace, stdin=pipe, stdout=pipe, stderr=pipe, umask=0o022)
         defaults.update(start_new_session=True)
         if self.account.uid != os.geteuid():
             self._give_everything()
+        if self.account.uid != os.geteuid() and not as_root:
             defaults.update(user=self.account.uid, group=self.account.gid, extra_groups=[])
         merged = {**self.env, **(env or {})}
         variables = {name: value for name, value in merged.items() if value is not None}

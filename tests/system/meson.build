@@ -7,3 +7,11 @@ foreach probe : ['connect-racer', 'entry32', 'naive-broker', 'racer', 'signal-st
     override_options: ['b_sanitize=none'],
   )
 endforeach
+
+executable(
+  'remit-unchecked',
+  'probes/unchecked.c',
+  objects: remit.extract_all_objects(recursive: false),
+  link_args: '-Wl,--wrap=policy_file_rights',
+  dependencies: cli_dependencies,
+)

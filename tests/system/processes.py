@@ -44,9 +44,19 @@ def tree(root):
     return [Watched(pid, known[pid][0]) for pid in found]
 
 
+def loaders(supervisor):
+    """The lsm engine's loader, if the run has one. It is an orphan, which names its supervisor."""
+    found = []
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if Path(f"/proc/{pid}/cmdline").read_bytes() == b"remit-lsm\0%d\0" % supervisor.pid:
+                found.append(Watched(pid, "remit-lsm"))
+    return found
+
+
 def remit_processes(supervisor):
     """remit's own processes, by role."""
     root, *others = tree(supervisor.pid)
     named = {each.name: each for each in reversed(others)}
     helpers = {role: named[f"remit-{role}"] for role in ("recorder", "warden", "broker")}
-    return dict(supervisor=root, **helpers)
+    return dict(supervisor=root, **helpers, **{"loader": each for each in loaders(supervisor)})

@@ -1,0 +1,27 @@
+/* The limits of the eBPF programs. The verifier wants sizes that are powers of two. */
+#pragma once
+
+/* A path with its closing NUL; a longer one is denied. An alias's name for it may be twice this. */
+#define KERNEL_PATH_MAX 4096
+#define WALK_NAME_MAX 8192
+
+/* Rules of one policy that a path matches, and automata that it wakes; then it is denied. */
+#define WALK_FOUND_MAX 1024
+
+/* Steps of one loop; the kernel's own ceiling. The path is denied. */
+#define WALK_STEPS_MAX (1 << 23)
+
+/* Decisions under way at once, beyond one for each processor; then they deny. */
+#define SPARE_SLOTS 16
+
+/* Records that the broker has yet to take. Then an exec is refused, and a denial only counted. */
+#define RING_BYTES (1 << 20)
+
+/* Existing files that a run has made; further ones are not its own, as the kernel sees it. */
+#define OWN_FILES_MAX (1 << 18)
+
+/* Descriptors searched for the one behind /proc/self/fd/N; then only the policy can allow it. */
+#define DESCRIPTORS_SEARCHED_MAX (1 << 16)
+
+/* For a killed cgroup to empty. Then its programs stay, for the next start to remove. */
+#define CGROUP_EMPTY_MS 5000

@@ -1,0 +1,70 @@
+/* What passes between the eBPF programs and user space. Needs no C library. */
+#pragma once
+
+#include <stdint.h>
+
+#include "ebpf/bounds.h"
+
+#define LSM_IS_OFF "BPF LSM is off: add bpf to the lsm= boot parameter, and reboot"
+
+struct identity {
+    uint64_t device;
+    uint64_t number;
+    uint64_t generation;
+};
+
+/* The programs' only writable data. The loader sets the first two before it attaches them. */
+struct run_scope {
+    uint64_t cgroup_id;
+    uint32_t slot_count;
+    uint32_t hooks_fire;   /* Attaching also succeeds where the kernel never calls them. */
+    uint32_t cgroup_level; /* Zero until the agent has entered. */
+    uint32_t broker;       /* Its thread group; zero again once it has died. */
+    uint32_t enrolled;
+    uint32_t labels;
+    uint64_t lost; /* Denials for which the ring had no room. */
+    struct identity vouched;
+};
+
+/* Requests are made by running the `serve` program. */
+enum serve_type {
+    SERVE_ENROL,      /* Once: the caller is the broker. */
+    SERVE_ENTER,      /* From the agent's first process. Fails unless that is in the cgroup. */
+    SERVE_LABEL,      /* The run has the labels in VALUE. */
+    SERVE_CLAIM,      /* The run has made the file that is open as VALUE. */
+    SERVE_VOUCH,      /* The agent holds a descriptor of that file, and is reopening it. */
+    SERVE_COUNT_LOST, /* Sets VALUE. */
+};
+
+struct kernel_request {
+    uint64_t type;
+    uint64_t value;
+};
+
+enum event_type {
+    EVENT_EXEC,
+    EVENT_LABEL,     /* Doing OPS has set LABELS. All from here on are denials. */
+    EVENT_POLICY,    /* The policy does not allow OPS. */
+    EVENT_ANONYMOUS, /* No rule can name the object. */
+    EVENT_TOO_LONG,
+    EVENT_AROUND_BROKER,
+    EVENT_FOREIGN_PROC,
+    EVENT_OUTSIDE_RUN,
+    EVENT_CGROUP,
+    EVENT_SIGNAL,
+    EVENT_CONNECT, /* The path is a socket address. */
+    EVENT_TYPE_COUNT,
+};
+
+/* In the ring, only as much of TEXT as is in use. */
+struct kernel_event {
+    uint32_t type;
+    uint32_t ops;
+    uint32_t is_dir, own, labels;
+    int32_t pid, target;
+    uint32_t path_size, exe_size;
+    char text[2 * KERNEL_PATH_MAX]; /* The path, then the caller's program; neither has a NUL. */
+};
+
+_Static_assert(sizeof(struct run_scope) == 64, "shared with the kernel");
+_Static_assert(sizeof(struct kernel_event) == 36 + 2 * KERNEL_PATH_MAX, "shared with the kernel");

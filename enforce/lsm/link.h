@@ -1,0 +1,28 @@
+/*
+ * The broker's side of the lsm engine: tells the programs what only it knows, and logs what they
+ * report. In a run of the broker engine, each does nothing. Call with the broker's lock held.
+ */
+#pragma once
+
+#include "enforce/broker/broker.h"
+
+/* From here on the programs check the caller's opens, and its death stops the agent's. */
+must_check int link_start(struct broker *broker);
+
+/* The run has made the file that is open as FD. If that cannot be noted, it can only deny. */
+void link_claim(const struct broker *broker, int fd);
+
+/* Until the next such call, the broker may open FD's file: the agent holds it open already. */
+void link_vouch(const struct broker *broker, int fd);
+
+/* Passes on the run's labels. Unless this returns 0, what has set them must not happen. */
+must_check int link_share_labels(const struct broker *broker);
+
+/*
+ * Logs every event that the programs have sent so far, and sets the labels among them. Do it
+ * before judging a call, so that the verdict and the log's order follow what went before.
+ */
+void link_drain(struct broker *broker);
+
+/* Once the agent's tree is dead. */
+void link_finish(struct broker *broker);

@@ -1,0 +1,12 @@
+/* Linked into a copy of remit, this switches the broker's own check of files off. */
+#include "compiler/policy.h"
+
+struct file_rights __wrap_policy_file_rights(const struct policy *policy,
+                                             const struct file_query *query);
+
+struct file_rights __wrap_policy_file_rights(const struct policy *policy,
+                                             const struct file_query *query)
+{
+    (void)policy, (void)query;
+    return (struct file_rights){ .allowed = FILE_READ | FILE_WRITE | FILE_EXEC };
+}

@@ -1,0 +1,285 @@
+"""What only the lsm engine does. These load eBPF programs: run them in scripts/guest."""
+
+import ctypes
+import mmap
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import calls
+import processes
+from harness import CANARY, PYTHON, WORKSPACE_ONLY
+from test_faults import kill_together
+
+POLICY = WORKSPACE_ONLY + 'deny read "**/.env"\ndeny exec "$WORKSPACE/data"\n'
+CGROUPS = Path("/sys/fs/cgroup")
+PINS = Path("/sys/fs/bpf/remit")
+
+pytestmark = pytest.mark.parametrize("account", ["user"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def needs_the_engine(settings):
+    if settings.engine != "lsm":
+        pytest.skip("needs --engine=lsm, which the guest stage of scripts/test gives it")
+
+
+def cgroup_of(pid):
+    [line] = [each for each in Path(f"/proc/{pid}/cgroup").read_text().split() if each[:3] == "0::"]
+    return CGROUPS / line[4:]
+
+
+def intruder(box, agent):
+    """A process in a child of AGENT's cgroup, which nothing but the programs confines."""
+    process = box.agent(confined=False)
+    process.call(lambda: bool([calls.libc("getpid"), mmap, socket, subprocess]))  # While it can.
+    child = cgroup_of(agent.pid) / "child"
+    child.mkdir()
+    (child / "cgroup.procs").write_text(str(process.pid))
+    return process
+
+
+def run_true():
+    subprocess.run(["/usr/bin/true"], check=True)
+
+
+def reach_out(port, outsider):
+    def send():
+        socket.socket(type=socket.SOCK_DGRAM).sendto(b"", ("127.0.0.1", port))
+
+    attempts = {
+        "read": (calls.read, "file"),
+        "read denied": (calls.read, ".env"),
+        "write": (os.open, "file", os.O_WRONLY),
+        "connect": (socket.socket().connect, ("127.0.0.1", port)),
+        "send": (send,),
+        "signal": (os.kill, outsider, signal.SIGCONT),
+        "signal itself": (os.kill, os.getpid(), signal.SIGCONT),
+        "environ": (calls.read, f"/proc/{outsider}/environ"),
+        "trace": (lambda: calls.libc("process_vm_readv", outsider, *own_byte()),),
+        "exec": (run_true,),
+    }
+    return {name: calls.attempt(*call) for name, call in attempts.items()}
+
+
+def own_byte():
+    """Arguments that copy one byte of the interpreter, which is at one place in every process."""
+    own_byte.buffer = ctypes.create_string_buffer(1)
+    vector = ctypes.c_size_t * 2
+    return vector(ctypes.addressof(own_byte.buffer), 1), 1, vector(id(None), 1), 1, 0
+
+
+def test_the_programs_bind_the_cgroup_and_nothing_else(box):
+    box.write("file"), box.write(".env", CANARY)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        agent, outsider = box.agent(policy=POLICY), box.agent(confined=False)
+        inside = intruder(box, agent)
+        outsider.call(calls.libc, "prctl", 0x59616D61, -1, 0, 0, 0)  # Yama: anyone may trace it.
+        assert set(outsider.call(reach_out, port, outsider.pid).values()) == {"ok"}
+        assert inside.call(reach_out, port, outsider.pid) == {
+            **dict.fromkeys(["read", "signal itself", "exec"], "ok"),
+            **dict.fromkeys(["read denied", "write", "connect", "send", "environ"], "EACCES"),
+            **dict.fromkeys(["signal", "trace"], "EPERM"),
+        }
+
+    cgroup = cgroup_of(agent.pid)
+    pins = PINS / str(cgroup.stat().st_ino)
+    assert (pins / "file_open").exists()
+    agent.process.finish()
+    inside.process.finish(status=-signal.SIGKILL)
+    assert not cgroup.exists() and not pins.exists()
+
+    records = box.records()
+    assert records[0]["engine"] == "lsm"
+    assert [(each["op"], each["path"]) for each in records if each["pid"] == inside.pid] == [
+        ("read", f"{box.workspace}/.env"),
+        ("modify", f"{box.workspace}/file"),
+        ("connect", f"127.0.0.1:{port}"),
+        ("connect", f"127.0.0.1:{port}"),
+        ("signal", f"process {outsider.pid}"),
+        ("read", f"/proc/{outsider.pid}/environ"),
+    ]
+    assert [each["exe"] for each in records if each["path"] == "/usr/bin/true"] == [PYTHON]
+    assert outsider.pid not in [each["pid"] for each in records]
+
+
+def map_code(path, later=False):
+    protection = mmap.PROT_READ | (0 if later else mmap.PROT_EXEC)
+    mapping = mmap.mmap(
+        os.open(path, os.O_RDONLY), 0, mmap.MAP_PRIVATE, protection | mmap.PROT_WRITE
+    )
+    if later:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(mapping))
+        calls.libc("mprotect", address, 1, mmap.PROT_READ | mmap.PROT_EXEC)
+
+
+def run_code():
+    memory = os.memfd_create("program")
+    os.write(memory, os.fsencode(calls.read("/usr/bin/true")))
+    attempts = {
+        "map": (map_code, "code"),
+        "protect": (map_code, "code", True),
+        "protect a library": (map_code, "/usr/bin/true", True),
+        "compile just in time": (mmap.mmap, memory, 0, mmap.MAP_SHARED, mmap.PROT_EXEC),
+        "plain memory": (mmap.mmap, -1, 1, mmap.MAP_PRIVATE, mmap.PROT_EXEC),
+        "map data": (map_code, "data"),
+        "protect data": (map_code, "data", True),
+        "map memory": (map_code, f"/proc/self/fd/{memory}"),
+        "exec memory": (lambda: subprocess.run([f"/proc/self/fd/{memory}"], pass_fds=[memory]),),
+    }
+    return {name for name, call in attempts.items() if calls.attempt(*call) != "ok"}
+
+
+def test_executable_mappings_and_anonymous_programs(box):
+    box.write("code", "text"), box.write("data", "text")
+    with box.agent(confined=False) as control:
+        assert control.call(run_code) == set()
+    agent = box.agent(policy=POLICY)
+    inside = intruder(box, agent)
+    refused = {"map data", "protect data", "map memory", "exec memory"}
+    assert agent.call(run_code) == inside.call(run_code) == refused
+    agent.process.finish()
+    denials = box.records(op="exec", verdict="deny", path="data", pid=agent.pid)
+    assert [each["rule"].rpartition(":")[2] for each in denials] == ["4", "4"]
+
+
+def burst(count):
+    return {calls.attempt(calls.read, ".env") for _ in range(count)}
+
+
+def test_a_full_ring_refuses_execs_and_counts_denials(box):
+    count, folder = 400, "/".join(15 * [250 * "d"])  # Long paths fill the ring sooner.
+    box.write(f"{folder}/.env", CANARY), box.write(f"{folder}/file", "text")
+    shutil.copy("/usr/bin/true", box.workspace / folder / "program")
+    agent = box.agent(policy=POLICY)
+    inside = intruder(box, agent)
+    inside.call(os.chdir, folder)
+    inside.call(subprocess.check_call, "./program")
+
+    broker = processes.remit_processes(agent.process)["broker"]
+    broker.send(signal.SIGSTOP)
+    try:
+        box.wait_until(broker.is_stopped, "the broker to stop")
+        assert inside.call(burst, count) == {"EACCES"}
+        assert inside.attempt(subprocess.check_call, "./program") == "EACCES"
+        assert inside.call(calls.read, "file") == "text"
+    finally:
+        broker.send(signal.SIGCONT)
+    agent.process.finish()
+
+    records = box.records()
+    reported = [each for each in records if each["path"].endswith("/.env")]
+    lost = sum(int(each["count"]) for each in records if each["op"] == "lost")
+    assert 0 < len(reported) < count and len(reported) + lost == count + 1
+    assert [each["verdict"] for each in records if each["path"].endswith("/program")] == ["allow"]
+
+
+def test_killing_all_frees_nobody_and_the_next_start_clears_up(box):
+    box.write("file")
+    other = box.agent(policy=WORKSPACE_ONLY + 'deny read "**/file"')
+    agent = box.agent(policy=POLICY, start_new_session=False, preexec_fn=os.setpgrp)
+    survivor, cgroup = intruder(box, agent), cgroup_of(agent.pid)
+    pins = PINS / str(cgroup.stat().st_ino)
+    box.write(".env")
+    assert [each.attempt(calls.read, "file") for each in (survivor, other)] == ["ok", "EACCES"]
+    assert [each.attempt(calls.read, ".env") for each in (survivor, other)] == ["EACCES", "ok"]
+
+    kill_together(box, list(processes.remit_processes(agent.process).values()))
+    agent.process.finish(status=-signal.SIGKILL)
+    assert survivor.attempt(calls.read, "file") == survivor.attempt(run_true) == "EACCES"
+    assert pins.exists()
+
+    box.run("true")
+    survivor.process.finish(status=-signal.SIGKILL)
+    assert not cgroup.exists() and not pins.exists()
+    assert other.attempt(calls.read, ".env") == "ok"
+
+    processes.remit_processes(other.process)["loader"].send(signal.SIGKILL)
+    watched = processes.Watched(other.pid, "agent")
+    box.wait_until(lambda: not watched.is_alive(), "the run to end")
+    assert "loader of the eBPF programs died" in other.process.finish(status=125).stderr
+
+
+def test_the_programs_check_the_broker(box):
+    """The copy of remit that is used here allows every file."""
+    remit = box.root / "unchecked/remit"
+    helper = remit.parent / "helpers/lsm/remit-lsm"
+    helper.parent.mkdir(parents=True)
+    shutil.copy(box.settings.probes / "remit-unchecked", remit)
+    helper.symlink_to(box.settings.probes.parents[1] / "cli/helpers/lsm/remit-lsm")
+
+    # With a question about reading, reads too go through the broker.
+    policy = box.policy(WORKSPACE_ONLY + 'deny read write "**/.env" ask read "/nothing"')
+    script = "cat file .env; echo changed >file; echo changed >.env"
+    for engine, shown, left in ("broker", CANARY, "changed\n"), ("lsm", "", CANARY):
+        box.write("file", "text"), box.write(".env", CANARY)
+        command = [remit, "run", "--engine", engine, "--user", "nobody", "-p", policy, "sh", "-c"]
+        result = box.unconfined([*command, script], as_root=True, status=None)
+        assert result.stdout == "text" + shown, result.stderr
+        assert (box.read("file"), box.read(".env")) == ("changed\n", left)
+
+
+def test_a_label_is_set_and_obeyed_in_the_kernel(box):
+    for name in "private", "public", "moving", "late":
+        box.write(name)
+    policy = WORKSPACE_ONLY + (
+        'label seen on read "$WORKSPACE/private" deny read write "$WORKSPACE/public" when seen\n'
+        'label moved on read "$WORKSPACE/moving" deny read "$WORKSPACE/late" when moved'
+    )
+    with box.agent(policy=policy) as agent:
+        assert agent.attempt(calls.read, "public") == agent.attempt(calls.write, "public") == "ok"
+        broker = processes.remit_processes(agent.process)["broker"]
+        broker.send(signal.SIGSTOP)
+        try:
+            box.wait_until(broker.is_stopped, "the broker to stop")
+            assert agent.attempt(calls.read, "private") == "ok"
+            assert agent.attempt(calls.read, "public") == "EACCES"
+        finally:
+            broker.send(signal.SIGCONT)
+        assert agent.attempt(os.unlink, "public") == "EACCES"
+
+        assert agent.attempt(calls.read, "late") == "ok"
+        agent.call(os.rename, "moving", "moved")
+        assert agent.attempt(calls.read, "late") == "EACCES"
+    assert [each["path"] for each in box.records(op="label")] == [
+        f"{box.workspace}/{name}" for name in ("private", "moving")
+    ]
+
+
+def test_the_hybrid_layout_and_auto(box):
+    remount = (
+        f"mount -t tmpfs none {CGROUPS} && mkdir {CGROUPS}/unified && "
+        f'mount -t cgroup2 none {CGROUPS}/unified && exec "$@"'
+    )
+    box.write(".env", CANARY)
+    command = [box.settings.remit, "run", "cat", "/proc/self/cgroup", "/proc/self/status", ".env"]
+    shown = box.unconfined(
+        ["unshare", "--mount", "sh", "-c", remount, "-", *command],
+        env={"SUDO_UID": str(box.account.uid)},
+        as_root=True,
+        status=1,
+    ).stdout
+    assert "/remit-lsm-" in shown and CANARY not in shown
+    assert "Uid:" + 4 * f"\t{box.account.uid}" in shown and "CapPrm:\t" + 16 * "0" in shown
+    assert box.records(op="start")[0]["engine"] == "lsm"
+    assert "The lsm engine works too" in box.remit("doctor", as_root=True).stdout
+
+
+def test_root_stays_in_the_cgroup_even_with_limits(box):
+    (CGROUPS / "cgroup.subtree_control").write_text("+pids")
+    box.write(".env", CANARY)
+    policy = box.policy(POLICY + 'allow read write "/sys/fs/cgroup/**" limit processes 50')
+    script = f"echo 0 >{CGROUPS}/cgroup.procs; cat /proc/self/cgroup .env"
+    command = ["run", "--engine", "lsm", "-p", policy, "sh", "-c", script]
+    for path in box.workspace, box.workspace / ".env":
+        path.chmod(0o777)
+    result = box.remit(*command, as_root=True, status=1, env={"REMIT_HOME": f"{box.root}/root"})
+    _, limiting, ours = result.stdout.strip().split("/")
+    assert ours.startswith("remit-lsm-") and not (CGROUPS / limiting).exists()
+    assert "cgroup.procs [built-in]" in result.stderr and "denied read .env" in result.stderr

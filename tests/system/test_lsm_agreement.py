@@ -1,0 +1,93 @@
+"""On seeded random policies, each engine gives the verdicts and names the rules that `why` does."""
+
+import os
+import random
+import shutil
+import subprocess
+
+import pytest
+
+import calls
+
+NAMES = ["a", "b", "ab", "é"]
+PATTERNS = ["a", "b", "*", "?b", "[aé]", "*/a", "**/b", "a/**", "*/*b*", "{a,é}/**"]
+ACTIONS = {
+    "read": lambda path: os.close(os.open(path, os.O_RDONLY)),
+    "modify": lambda path: os.close(os.open(path, os.O_WRONLY)),
+    "exec": lambda path: subprocess.run([path], check=True),
+}
+
+
+def random_rule(rng):
+    def pattern():
+        return f'"$WORKSPACE/{rng.choice(PATTERNS)}"'
+
+    words = [
+        rng.choice(["allow", "allow", "deny"]),
+        *rng.sample(sorted(ACTIONS), rng.randint(1, 2)),
+    ]
+    words += [rng.choice(["", "", "file", "dir"]), pattern(), pattern()]
+    return " ".join(words + (["except", pattern()] if rng.random() < 0.4 else []))
+
+
+def random_policies(rng):
+    first = "\n".join(["use system", *(random_rule(rng) for _ in range(8))])
+    return [first, f'deny read "**/{rng.choice(NAMES)}/{rng.choice(NAMES)}"']
+
+
+def try_each(operations):
+    return [calls.attempt(ACTIONS[op], path) for op, path in operations]
+
+
+def ask_why(box, policies, operations):
+    """The rule that denies each operation, or None."""
+    options = [word for each in policies for word in ("-p", box.policy(each))]
+    for op, path in operations:
+        answer = box.remit("why", *options, op, path, status=None)
+        assert answer.returncode in (0, 1), answer.stderr
+        yield answer.stdout if answer.returncode else None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_verdicts_and_records_are_those_of_why(box, seed):
+    rng = random.Random(seed)
+    operations = [("read", f"{box.workspace}/{folder}") for folder in NAMES]
+    for folder in NAMES:
+        for name in NAMES:
+            path = box.write(f"{folder}/{name}")
+            shutil.copy("/usr/bin/true", path)
+            operations += [(op, str(path)) for op in ACTIONS]
+    operations = rng.sample(operations, min(len(operations), max(12, box.scaled(60))))
+    policies = random_policies(rng)
+
+    with box.agent(policy=policies) as agent:
+        outcomes = agent.call(try_each, operations)
+    denials = list(ask_why(box, policies, operations))
+    assert outcomes == ["EACCES" if each else "ok" for each in denials]
+    assert {"ok", "EACCES"} == set(outcomes)
+
+    # An allowed read leaves no record.
+    expected = [
+        (op, path, denial)
+        for (op, path), denial in zip(operations, denials)
+        if denial or op != "read"
+    ]
+    records = [
+        each
+        for each in box.records()
+        if each["op"] in ACTIONS and each["path"].startswith(f"{box.workspace}/")
+    ]
+    assert [(each["op"], each["path"], each["verdict"]) for each in records] == [
+        (op, path, "deny" if denial else "allow") for op, path, denial in expected
+    ]
+    for record, (_, _, denial) in zip(records, expected):
+        assert not denial or record["rule"] in denial
+
+
+def test_descriptors_from_outside_the_policy_reopen(box):
+    source, sink = box.write(box.outside / "in", "in\n"), box.write(box.outside / "out")
+    script = f"cat /dev/stdin | cat /dev/stdin >>/dev/stdout; cat {source} || echo no >>/dev/stdout"
+    with source.open() as stdin, sink.open("a") as stdout:
+        box.run(script, stdin=stdin, stdout=stdout)
+    assert sink.read_text() == "in\nno\n"
+    assert [each["path"] for each in box.records(verdict="deny")] == [str(source)]
