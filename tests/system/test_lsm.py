@@ -282,4 +282,4 @@ def test_root_stays_in_the_cgroup_even_with_limits(box):
     result = box.remit(*command, as_root=True, status=1, env={"REMIT_HOME": f"{box.root}/root"})
     _, limiting, ours = result.stdout.strip().split("/")
     assert ours.startswith("remit-lsm-") and not (CGROUPS / limiting).exists()
-    assert "cgroup.procs [built-in]" in result.stderr and "denied read .env" in result.stderr
+    assert "denied modify /sys/fs" in result.stderr and "denied read .env" in result.stderr
