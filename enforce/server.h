@@ -16,9 +16,9 @@ must_check int server_start(const struct context *context, char *const *argv, st
                             struct diag *diag);
 
 /*
- * Until server_forget, the server's first change to PATH (absolute, resolved) is refused with
- * ESTALE unless the file then has this SHA-256, or, if that is NULL, does not exist. Returns once
- * the broker knows.
+ * Until server_forget, the server's first change to PATH (absolute, resolved), and the first that
+ * discards its contents, are refused with ESTALE unless the file then has this SHA-256, or, if that
+ * is NULL, does not exist. Returns once the broker knows.
  */
 must_check int server_expect(const struct server *server, const char *path, const uint8_t *sha256);
 

@@ -209,7 +209,8 @@ static void take_leave(struct lifetime *lifetime, struct diag *diag)
     LOCK_SCOPE(broker);
     link_finish(broker);
     vetting_settle(broker);
-    if (lifetime->plan->summarise)
+    if (lifetime->plan->summarise ||
+        (broker->of_server && lifetime->orders >= 0 && lifetime->status != 0))
         summary_describe(broker->summary, spool_run_id(context->spool), diag);
     if (lifetime->plan->supervisor > 0 && context->state->ending != ENDING_NONE) {
         diag_add_error(diag, 0, "the run was ended: %s", ending_text(context->state->ending));

@@ -68,12 +68,17 @@ static bool changes_contents(const char *op)
 
 int record_intent(struct call *call, struct audit_event event)
 {
+    return record_change(call, event, !str_equal(event.op, "modify"));
+}
+
+int record_change(struct call *call, struct audit_event event, bool discards)
+{
     char exe[PATH_MAX];
 
     /* Every change passes here, at the last moment. */
     if (call->broker->expected &&
-        ((changes_contents(event.op) && !expected_holds(call->broker, event.path)) ||
-         !expected_holds(call->broker, event.to))) {
+        ((changes_contents(event.op) && !expected_holds(call->broker, event.path, discards)) ||
+         !expected_holds(call->broker, event.to, true))) {
         record_denial(call, event,
                       BUILT_IN_RULE("The file has changed since the client last saw it."));
         return -ESTALE;

@@ -25,6 +25,9 @@ must_check int record_labels(struct call *call, uint32_t labels, struct audit_ev
 /* Records what CALL is about to do. Unless this returns 0, the effect must not happen. */
 must_check int record_intent(struct call *call, struct audit_event event);
 
+/* The same, saying whether the change DISCARDS the file's contents. */
+must_check int record_change(struct call *call, struct audit_event event, bool discards);
+
 /* Returns RESULT, first noting in the log if it says that the intended effect did not happen. */
 int record_outcome(struct call *call, struct audit_event event, int result);
 

@@ -9,7 +9,8 @@
 struct expected {
     struct expected *next;
     char sha256[2 * DIGEST_SIZE + 1]; /* Empty for no file. */
-    bool spent;
+    bool opened;                      /* The server may be changing it in place. */
+    bool spent;                       /* The server has discarded what was expected. */
     bool refused;
     char path[];
 };
@@ -61,13 +62,14 @@ static bool is_as_expected(const struct proc *proc, const struct expected *expec
            str_equal(sodium_bin2hex(text, sizeof(text), digest, sizeof(digest)), expected->sha256);
 }
 
-bool expected_holds(struct broker *broker, const char *path)
+bool expected_holds(struct broker *broker, const char *path, bool discards)
 {
     struct expected *expected = path ? *find(broker, path) : NULL;
 
-    if (!expected || expected->spent)
+    if (!expected || expected->spent || (expected->opened && !discards))
         return true;
-    expected->spent = is_as_expected(&broker->proc, expected);
-    expected->refused |= !expected->spent;
-    return expected->spent;
+    expected->opened = is_as_expected(&broker->proc, expected);
+    expected->spent = expected->opened && discards;
+    expected->refused |= !expected->opened;
+    return expected->opened;
 }

@@ -9,5 +9,8 @@ must_check int expected_add(struct broker *broker, const char *path, const char 
 /* True if a change to PATH was refused. */
 bool expected_remove(struct broker *broker, const char *path);
 
-/* False if PATH is expected to be other than it is. Its first change spends the expectation. */
-bool expected_holds(struct broker *broker, const char *path);
+/*
+ * False if PATH is expected to be other than it is. It is compared at its first change, and again
+ * at the first that DISCARDS its contents, which spends the expectation.
+ */
+bool expected_holds(struct broker *broker, const char *path, bool discards);

@@ -69,7 +69,7 @@ static int open_to_modify(struct call *call, const struct object *object, int fl
     /* A write that the file's mode refuses is no change, and needs no record. */
     if (faccessat(object->fd, "", W_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
         return negative_errno();
-    int r = record_intent(call, event);
+    int r = record_change(call, event, flags & O_TRUNC);
     if (r == 0 && object_is(object, S_IFREG))
         r = record_outcome(call, event,
                            written_file(call, object->fd, &object->stat, object->path));
