@@ -31,6 +31,7 @@ for line in sys.stdin.buffer:
 
 POLICY = """
 use default
+allow read exec "{prefix}/**"
 server bench {{
     run "{python}" "$WORKSPACE/server.py"
     allow call "fill" where "size" >= 0
@@ -66,7 +67,16 @@ def medians(peers: dict[str, Peer], size: int, rounds: int, batch: int) -> dict[
     return {name: statistics.median(each[batch:]) for name, each in times.items()}
 
 
-def report(peers: dict[str, Peer], options: argparse.Namespace) -> None:
+def missed_targets(against_socat: float, growth: float) -> list[str]:
+    targets = {
+        "a small call gains over 3× what socat adds": 0 < against_socat <= 3,
+        "a megabyte costs over twice as much at 10 MB as at 1 MB": growth <= 2,
+    }
+    return [miss for miss, met in targets.items() if not met]
+
+
+def report(peers: dict[str, Peer], options: argparse.Namespace) -> list[str]:
+    """Prints the tables, and returns the targets that were missed."""
     small = medians(peers, 16, max(1, options.calls // BATCH), BATCH)
     added = {name: seconds - small["direct"] for name, seconds in small.items()}
     print("| Small call | Median | Added |\n|---|---|---|")
@@ -75,10 +85,13 @@ def report(peers: dict[str, Peer], options: argparse.Namespace) -> None:
     print(f"\nremit adds {added['remit'] / added['socat']:.2f}× what socat adds.\n")
 
     print("| Result | direct | socat | remit | remit, per MB |\n|---|---|---|---|---|")
+    per_megabyte = {}
     for size in MEGABYTES:
         large = medians(peers, size * 1_000_000, options.rounds, 1)
+        per_megabyte[size] = large["remit"] / size
         cells = [f"{seconds * 1e3:.1f} ms" for seconds in [*large.values(), large["remit"] / size]]
         print(f"| {size} MB | {' | '.join(cells)} |", flush=True)
+    return missed_targets(added["remit"] / added["socat"], per_megabyte[10] / per_megabyte[1])
 
 
 def main() -> None:
@@ -87,6 +100,7 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=10000, help="small calls to each (10000)")
     parser.add_argument("--rounds", type=int, default=5, help="large results of each size (5)")
     parser.add_argument("--scratch", default="/var/tmp", help="where to work (/var/tmp)")
+    parser.add_argument("--check", action="store_true", help="fail if a target is missed")
     options = parser.parse_args()
     remit = shutil.which(options.remit) or parser.error(f"cannot find {options.remit}: see --remit")
     if not shutil.which("socat"):
@@ -94,7 +108,7 @@ def main() -> None:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    python = os.path.realpath(sys.executable)
+    python, prefix = os.path.realpath(sys.executable), os.path.realpath(sys.base_prefix)
     commands = {
         "direct": [python, "server.py"],
         "socat": ["socat", "STDIO", f"EXEC:{python} server.py"],
@@ -106,14 +120,16 @@ def main() -> None:
         for folder in "workspace", "home":
             (scratch / folder).mkdir()
         (scratch / "workspace/server.py").write_text(SERVER)
-        (scratch / "bench.pol").write_text(POLICY.format(python=python))
+        (scratch / "bench.pol").write_text(POLICY.format(python=python, prefix=prefix))
         env = {"PATH": "/usr/bin:/bin", "HOME": f"{scratch}/home", "REMIT_HOME": f"{scratch}/state"}
         pipe, cwd = subprocess.PIPE, scratch / "workspace"
         peers = {
             name: stack.enter_context(Peer(command, cwd=cwd, env=env, stdin=pipe, stdout=pipe))
             for name, command in commands.items()
         }
-        report(peers, options)
+        missed = report(peers, options)
+    if missed and options.check:
+        sys.exit("; ".join(missed))
 
 
 if __name__ == "__main__":

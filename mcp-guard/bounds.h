@@ -33,6 +33,9 @@
 /* How long a cancelled call keeps its objects, in case the server is still at work on it. */
 #define CANCEL_GRACE_MS 5000
 
+/* The pause between the guard's own polls of a task that another call waits for. */
+#define TASK_POLL_MS 1000
+
 /* After the client's input ends: the wait for open requests, then for the server to exit. */
 #define CLOSING_WAIT_MS 30000
 #define EXIT_WAIT_MS 2000

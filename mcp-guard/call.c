@@ -136,20 +136,20 @@ static bool claims_clash(json_t *ours, const json_t *theirs)
 }
 
 /* Calls take turns in the order of their arrival. One that waits for a person holds nothing. */
-static bool has_turn(const struct session *session, const struct request *request)
+static struct request *find_blocker(const struct session *session, const struct request *request)
 {
-    const struct request *other;
+    struct request *other;
 
     if (!request->claims)
-        return true;
+        return NULL;
     TAILQ_FOREACH (other, &session->requests, link) {
         bool ahead = other->stage == STAGE_QUEUED ? other->arrival < request->arrival
                                                   : other->stage != STAGE_ASKING;
 
         if (ahead && other->claims && claims_clash(request->claims, other->claims))
-            return false;
+            return other;
     }
-    return true;
+    return NULL;
 }
 
 static bool is_guarded(const struct request *request)
@@ -162,7 +162,11 @@ static bool is_guarded(const struct request *request)
 
 static int take_turn(struct session *session, struct request *request)
 {
-    if (!has_turn(session, request))
+    struct request *blocker = find_blocker(session, request);
+
+    if (blocker && blocker->stage == STAGE_TASK)
+        tasks_poll(session, blocker, request_param(request, "_meta"));
+    if (blocker)
         return WAIT;
     request->stage = STAGE_LISTING;
     request->listing = 0;
@@ -194,13 +198,18 @@ static int check_pin(struct session *session, struct request *request)
                           server, request->name);
 }
 
+static bool has_listing(struct session *session, const struct request *request)
+{
+    return !request->listing ||
+           catalog_await(session, request->listing, request_param(request, "_meta"));
+}
+
 static int await_listing(struct session *session, struct request *request)
 {
     const char *digest = NULL;
     int r;
 
-    if (request->listing &&
-        !catalog_await(session, request->listing, request_param(request, "_meta")))
+    if (!has_listing(session, request))
         return WAIT;
     r = check_pin(session, request);
     if (r < 0)
@@ -259,6 +268,8 @@ static int advance(struct session *session, struct request *request)
 {
     int r = 0;
 
+    if (!request->method->op)
+        return has_listing(session, request) ? request_forward(session, request) : WAIT;
     if (request->stage == STAGE_QUEUED)
         r = take_turn(session, request);
     if (r == 0 && request->stage == STAGE_LISTING)
@@ -278,7 +289,8 @@ void call_advance(struct session *session, struct request *request)
     int r = advance(session, request);
 
     if (r == WAIT && request->deadline != NO_DEADLINE && monotonic_ms() >= request->deadline)
-        r = request_refuse(request, built_in_rule, "%s was not called: %s.", request->name,
+        r = request_refuse(request, built_in_rule, "%s was not called: %s.",
+                           request->name ?: request->method->name,
                            request->stage == STAGE_QUEUED
                                ? "an earlier call on the same object has not finished"
                                : "the server did not answer the checks that come first");
@@ -307,12 +319,9 @@ void call_take_answer(struct session *session, struct request *request)
 
 const char *call_settle(struct session *session, struct request *request, bool succeeded)
 {
-    const char *stale;
+    const char *stale = freshness_release(session, request);
 
-    if (!request->claims)
-        return NULL;
-    stale = freshness_release(session, request);
-    if (succeeded && !stale && !request->cancelled)
+    if (request->claims && succeeded && !stale && !request->cancelled)
         freshness_note_writes(session, request);
     json_decref(take_ptr(&request->claims));
     return stale;
@@ -337,7 +346,8 @@ void call_conclude(struct session *session, struct request *request, json_t *res
         freshness_note_reads(session, request, succeeded);
     if (!stale && !request->cancelled && succeeded)
         remote_note_shown(session, request, result);
-    request_record_result(session, request, result ?: error, outcome);
+    if (stale || !request->lapsed)
+        request_record_result(session, request, result ?: error, outcome);
 }
 
 void call_review(struct session *session, struct request *request, struct rpc *response)
@@ -349,6 +359,14 @@ void call_review(struct session *session, struct request *request, struct rpc *r
         rpc_free(response);
         *response = rpc_tool_error(request->id, request->refusal.data);
     }
+}
+
+void call_lapse(struct session *session, struct request *request)
+{
+    request_record_result(session, request, NULL, "cancelled");
+    json_decref(take_ptr(&request->claims));
+    request->deadline = NO_DEADLINE;
+    request->lapsed = true;
 }
 
 void call_abandon(struct session *session, struct request *request)

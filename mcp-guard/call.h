@@ -25,5 +25,8 @@ void call_conclude(struct session *session, struct request *request, json_t *res
 /* A method's `review`. */
 void call_review(struct session *session, struct request *request, struct rpc *response);
 
+/* A cancelled request gives up its turn. The server may still act on it, and answer. */
+void call_lapse(struct session *session, struct request *request);
+
 /* Frees a forwarded request that will get no outcome. */
 void call_abandon(struct session *session, struct request *request);

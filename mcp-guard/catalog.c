@@ -28,6 +28,17 @@ bool catalog_withholds(const struct catalog *catalog, const char *name)
     return json_is_false(json_object_get(catalog->tools, name));
 }
 
+bool catalog_withholds_any(const struct catalog *catalog)
+{
+    const char *name;
+    json_t *entry;
+
+    json_object_foreach (catalog->tools, name, entry)
+        if (json_is_false(entry))
+            return true;
+    return false;
+}
+
 static int store(struct catalog *catalog, json_t *verdicts)
 {
     char digest[DIGEST_TEXT_SIZE];
@@ -38,11 +49,15 @@ static int store(struct catalog *catalog, json_t *verdicts)
         catalog_forget(catalog);
     if (!catalog->tools)
         catalog->tools = json_object();
-    json_object_foreach (verdicts, name, tool)
+    json_object_foreach (verdicts, name, tool) {
+        /* Another page may have shown another tool of this name. */
+        if (catalog_withholds(catalog, name))
+            continue;
         if (strict_digest(tool, digest) < 0 ||
             json_object_set_new(catalog->tools, name,
                                 json_is_false(tool) ? tool : json_pack("[Os]", tool, digest)) < 0)
             return -ENOMEM;
+    }
     return 0;
 }
 

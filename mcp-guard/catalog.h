@@ -12,8 +12,9 @@ void catalog_forget(struct catalog *catalog);
 const json_t *catalog_find(const struct catalog *catalog, const char *name,
                            const char **ret_digest);
 bool catalog_withholds(const struct catalog *catalog, const char *name);
+bool catalog_withholds_any(const struct catalog *catalog);
 
-/* Takes in one page of a client's listing. */
+/* Takes in a page of a client's listing, or the guard's own COMPLETE one. */
 must_check int catalog_note_page(struct session *session, const json_t *tools, bool complete);
 
 /* Whether the guard's listing with this NUMBER, or a later one, has finished. If not, sees to it.

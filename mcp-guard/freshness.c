@@ -30,11 +30,31 @@ static bool is_stale(const struct session *session, const struct request *reques
     return session->files.forgetful && file_state_exists(use->state);
 }
 
+/* A server may take an absent name for an equivalent one. Gives such a file that has changed. */
+static const char *find_stale_twin(const struct session *session, const struct path_use *use)
+{
+    const char *path;
+    json_t *entry;
+
+    if (file_state_exists(use->state))
+        return NULL;
+    json_object_foreach (session->files.entries, path, entry) {
+        cleanup_json json_t *now = NULL;
+
+        if (!str_equal(path, use->resolved) && paths_may_be_equivalent(path, use->resolved) &&
+            (paths_take_state(session, path, &now) < 0 ||
+             !file_state_same(memory_recall(&session->files, path, NULL), now)))
+            return path;
+    }
+    return NULL;
+}
+
 int freshness_check(struct session *session, struct request *request)
 {
     for (size_t i = 0; i < request->path_count; i++) {
         struct path_use *use = &request->paths[i];
         cleanup_json json_t *name = strict_string(use->resolved);
+        const char *twin;
         int r;
 
         json_decref(take_ptr(&use->state));
@@ -47,6 +67,13 @@ int freshness_check(struct session *session, struct request *request)
             return -ENOMEM;
         if (use->writes && is_stale(session, request, use))
             return freshness_refuse(request, use->named);
+        twin = use->writes ? find_stale_twin(session, use) : NULL;
+        if (twin)
+            return request_refuse(
+                request, built_in_rule,
+                "%s was not written: the server could take that name for %s, which "
+                "has changed since you last saw it. Read it again, then repeat your change.",
+                use->named, twin);
     }
     return 0;
 }
@@ -57,6 +84,17 @@ static bool is_expected(const struct request *request, const char *path)
         if (request->paths[i].expected && str_equal(request->paths[i].resolved, path))
             return true;
     return false;
+}
+
+/* The broker keeps one expectation for a path, so a lapsed call must not end its successor's. */
+static void take_over(struct session *session, const char *path)
+{
+    struct request *other;
+
+    TAILQ_FOREACH (other, &session->requests, link)
+        for (size_t i = 0; other->lapsed && i < other->path_count; i++)
+            if (str_equal(other->paths[i].resolved, path))
+                other->paths[i].expected = false;
 }
 
 int freshness_expect(struct session *session, struct request *request)
@@ -75,6 +113,7 @@ int freshness_expect(struct session *session, struct request *request)
         r = server_expect(server, use->resolved, hashed ? digest : NULL);
         if (r < 0)
             return r;
+        take_over(session, use->resolved);
         use->expected = true;
     }
     return 0;
@@ -109,6 +148,25 @@ static void remember(struct session *session, const char *named, const char *res
                  news && before && !file_state_same(before, state) ? ++session->clock : since);
 }
 
+static bool is_directory_now(const char *path)
+{
+    cleanup_json json_t *now = NULL;
+
+    return file_state_take(path, -1, &now) == 0 && file_state_is_directory(now);
+}
+
+/* If the call has moved the directory FROM, what was seen beneath it goes along. */
+static void follow_move(struct session *session, const struct request *request,
+                        const struct path_use *from)
+{
+    if (!file_state_is_directory(from->state) || is_directory_now(from->resolved))
+        return;
+    for (size_t i = 0; i < request->path_count; i++)
+        if (request->paths[i].writes && is_directory_now(request->paths[i].resolved))
+            memory_copy_beneath(&session->files, from->resolved, request->paths[i].resolved);
+    memory_drop_beneath(&session->files, from->resolved);
+}
+
 void freshness_note_writes(struct session *session, struct request *request)
 {
     for (size_t i = 0; i < request->path_count; i++) {
@@ -118,6 +176,7 @@ void freshness_note_writes(struct session *session, struct request *request)
 
         if (!use->writes)
             continue;
+        follow_move(session, request, use);
         if (path_canonical(use->named, resolved) == 0 &&
             paths_take_state(session, resolved, &state) == 0)
             remember(session, use->named, resolved, state, false);

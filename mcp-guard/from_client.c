@@ -57,7 +57,7 @@ static const struct method methods[] = {
     { "resources/subscribe", "resource", SERVER_RESOURCE, call_admit, call_review },
     { .name = "initialize", .review = lists_review_greeting },
     { .name = "server/discover", .review = lists_review_greeting },
-    { .name = "tools/list", .review = lists_review_tools },
+    { .name = "tools/list", .admit = lists_admit_tools, .review = lists_review_tools },
     { .name = "prompts/list", .review = lists_review_prompts },
     { .name = "resources/list", .review = lists_review_resources },
     { .name = "resources/templates/list", .review = lists_review_templates },
@@ -123,11 +123,9 @@ static void take_request(struct session *session, struct rpc *message)
     }
     inquiry_review_responses(session, &request->message);
     r = method->admit ? method->admit(session, request) : 0;
-    if (r == 0 && !method->op)
-        r = request_forward(session, request);
     if (r < 0)
         request_reject(session, request, r);
-    else if (method->op)
+    else
         call_advance(session, request);
 }
 
@@ -150,7 +148,7 @@ static void cancel(struct session *session, const struct rpc *message)
     if (request->claims)
         request->deadline = monotonic_ms() + CANCEL_GRACE_MS;
     else
-        call_abandon(session, request);
+        call_lapse(session, request);
 }
 
 static void take_notification(struct session *session, const struct rpc *message)

@@ -12,7 +12,8 @@ static void take_response(struct session *session, struct rpc *response)
     struct request *request = serial ? NULL : request_find(session, response->id);
     bool wanted;
 
-    if (serial && !catalog_take_response(session, serial, response))
+    if (serial && !catalog_take_response(session, serial, response) &&
+        !tasks_take_response(session, serial, response))
         remote_take_response(session, serial, response);
     if (!request || request_is_held(request))
         return;
@@ -51,18 +52,33 @@ static void take_notification(struct session *session, struct rpc *message)
     inquiry_relay(session, message);
 }
 
-static void take_fault(struct session *session, const struct rpc_fault *fault)
+static void answer_fault(struct session *session, const struct rpc_fault *fault)
 {
     cleanup_rpc struct rpc error =
         rpc_error(fault->id, fault->has_method ? fault->code : RPC_INTERNAL_ERROR,
                   "the server's message was refused: %s", fault->problem);
 
-    diag_note(session->diag, "server %s sent a line that was refused: %s", session->server->name,
-              fault->problem);
     if (fault->id && !fault->has_method)
         take_response(session, &error);
     else if (fault->id && session->upstream->backlog < BACKLOG_MAX)
         session_tell_server(session, &error);
+}
+
+/* Whoever awaits a part of a batch gets the error. */
+static void fail_batch(struct session *session, const struct frame *frame, struct rpc_fault fault)
+{
+    cleanup_json json_t *batch = NULL;
+    const char *problem;
+    json_t *part;
+    size_t index;
+
+    if (!frame->text || strict_parse(frame->text, frame->size, &batch, &problem) < 0)
+        return;
+    json_array_foreach (batch, index, part) {
+        fault.id = json_object_get(part, "id");
+        fault.has_method = json_object_get(part, "method");
+        answer_fault(session, &fault);
+    }
 }
 
 void session_from_server(struct session *session, const struct frame *frame)
@@ -71,7 +87,12 @@ void session_from_server(struct session *session, const struct frame *frame)
     struct rpc_fault fault;
 
     if (rpc_parse(frame, &message, &fault) < 0) {
-        take_fault(session, &fault);
+        diag_note(session->diag, "server %s sent a line that was refused: %s",
+                  session->server->name, fault.problem);
+        if (fault.id)
+            answer_fault(session, &fault);
+        else
+            fail_batch(session, frame, fault);
         json_decref(fault.id);
     } else if (message.type == RPC_RESPONSE) {
         take_response(session, &message);

@@ -25,19 +25,33 @@ struct guard {
     int64_t closing; /* When to stop waiting for the server, once the input has ended. */
 };
 
-/* Held calls go on, and cancelled ones are given up. Again, if that may have freed an object. */
+/* A cancelled call's grace ends; so does the pause between two polls of a task. */
+static void pass_deadlines(struct session *session)
+{
+    struct request *each;
+
+    TAILQ_FOREACH (each, &session->requests, link) {
+        if (request_is_held(each) || each->deadline == NO_DEADLINE ||
+            monotonic_ms() < each->deadline)
+            continue;
+        each->deadline = NO_DEADLINE;
+        if (each->stage != STAGE_TASK)
+            call_lapse(session, each);
+    }
+}
+
+/* Held calls go on. Again, if that may have freed an object. */
 static void advance_requests(struct session *session)
 {
     size_t count;
 
+    pass_deadlines(session);
     do {
         count = session->request_count;
         for (struct request *each = TAILQ_FIRST(&session->requests), *next; each; each = next) {
             next = TAILQ_NEXT(each, link);
             if (request_is_held(each))
                 call_advance(session, each);
-            else if (each->deadline != NO_DEADLINE && monotonic_ms() >= each->deadline)
-                call_abandon(session, each);
         }
     } while (session->request_count < count);
 }

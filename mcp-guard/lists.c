@@ -1,5 +1,6 @@
 #include "mcp-guard/lists.h"
 
+#include "base/clock.h"
 #include "mcp-guard/catalog.h"
 #include "mcp-guard/rules.h"
 #include "mcp-guard/tasks.h"
@@ -71,13 +72,23 @@ static bool shows_tool(const struct session *session, const json_t *tool)
     return rules_offer(session, SERVER_CALL, name) && catalog_find(&session->catalog, name, NULL);
 }
 
+int lists_admit_tools(struct session *session, struct request *request)
+{
+    bool starts = !json_is_string(request_param(request, "cursor"));
+
+    if (pins_lack_tools(&session->pins) || (starts && catalog_withholds_any(&session->catalog))) {
+        request->listing = session->catalog.started + 1;
+        request->stage = STAGE_LISTING;
+        request->deadline = monotonic_ms() + CHECKS_WAIT_MS;
+    }
+    return 0;
+}
+
 void lists_review_tools(struct session *session, struct request *request, struct rpc *response)
 {
     const json_t *tools = json_object_get(response->result, "tools");
-    const json_t *cursor = json_object_get(response->result, "nextCursor");
 
-    if (json_is_array(tools) &&
-        catalog_note_page(session, tools, !cursor || json_is_null(cursor)) < 0)
+    if (json_is_array(tools) && catalog_note_page(session, tools, false) < 0)
         fail_for_pins(request, response);
     else
         filter(session, response, "tools", shows_tool);

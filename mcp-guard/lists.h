@@ -15,3 +15,7 @@ void lists_review_tasks(struct session *session, struct request *request, struct
 typedef bool list_filter(const struct session *session, const json_t *item);
 void list_keep(const struct session *session, struct rpc *message, json_t *holder, const char *key,
                list_filter *shows);
+
+/* Holds tools/list for the guard's own listing, which alone can pin tools or cease to withhold one.
+ */
+must_check int lists_admit_tools(struct session *session, struct request *request);

@@ -30,3 +30,41 @@ void memory_store(struct memory *memory, const char *key, json_t *value, uint64_
     if (json_object_set_new_nocheck(memory->entries, key, entry) < 0)
         memory->forgetful = true;
 }
+
+/* The rest of PATH, from the slash after DIRECTORY; or NULL. */
+static const char *beneath(const char *path, const char *directory)
+{
+    const char *rest = str_after(path, directory);
+
+    return rest && *rest == '/' ? rest : NULL;
+}
+
+void memory_copy_beneath(struct memory *memory, const char *from, const char *to)
+{
+    cleanup_json json_t *before = json_copy(memory->entries);
+    const char *key;
+    json_t *entry;
+
+    memory->forgetful |= memory->entries && !before;
+    json_object_foreach (before, key, entry) {
+        cleanup_buf struct buf moved = { 0 };
+
+        if (!beneath(key, from))
+            continue;
+        buf_printf(&moved, "%s%s", to, beneath(key, from));
+        if (moved.failed)
+            memory->forgetful = true;
+        else
+            memory_store(memory, moved.data, json_array_get(entry, 0),
+                         (uint64_t)json_integer_value(json_array_get(entry, 1)));
+    }
+}
+
+void memory_drop_beneath(struct memory *memory, const char *directory)
+{
+    for (void *each = json_object_iter(memory->entries), *next; each; each = next) {
+        next = json_object_iter_next(memory->entries, each);
+        if (beneath(json_object_iter_key(each), directory))
+            json_object_del(memory->entries, json_object_iter_key(each));
+    }
+}

@@ -17,3 +17,7 @@ json_t *memory_recall(const struct memory *memory, const char *key, uint64_t *re
 
 /* KEY is any bytes. SINCE is on the session's clock. */
 void memory_store(struct memory *memory, const char *key, json_t *value, uint64_t since);
+
+/* For keys that are paths. */
+void memory_copy_beneath(struct memory *memory, const char *from, const char *to);
+void memory_drop_beneath(struct memory *memory, const char *directory);

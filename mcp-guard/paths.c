@@ -161,3 +161,42 @@ int paths_take_state(const struct session *session, const char *path, json_t **r
 
     return file_state_take(path, may_read ? (int64_t)FILE_HASH_MAX : -1, ret);
 }
+
+/* Whether the character at TEXT may have another spelling. */
+static bool is_unstable(const char *text)
+{
+    unsigned char next = (unsigned char)text[1];
+
+    /* These three are what U+212A, U+037E and U+1FEF become. */
+    if ((unsigned char)*text >= 0x80 || strchr("K;`", *text))
+        return true;
+    /* Before U+0300 to U+037F, which holds the marks that compose with ASCII. */
+    return *text != '/' && (next == 0xcc || next == 0xcd);
+}
+
+/* Steps over such characters, and says whether there were any. */
+static bool skip_unstable(const char **text)
+{
+    const char *start = *text;
+
+    while (**text && is_unstable(*text))
+        ++*text;
+    return *text != start;
+}
+
+static bool is_ascii(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
+bool paths_may_be_equivalent(const char *a, const char *b)
+{
+    if (is_ascii(a) && is_ascii(b))
+        return str_equal(a, b);
+    for (; skip_unstable(&a) == skip_unstable(&b) && *a == *b; a++, b++)
+        if (!*a)
+            return true;
+    return false;
+}

@@ -82,7 +82,7 @@ int pins_check(const struct pins *pins, const char *item, json_t *value, struct 
 }
 
 static int admit_tools(const struct pins *pins, struct pin_file *file, const json_t *tools,
-                       json_t *verdicts, struct diag *diag)
+                       bool first_use, json_t *verdicts, struct diag *diag)
 {
     json_t *tool;
     size_t index;
@@ -98,16 +98,25 @@ static int admit_tools(const struct pins *pins, struct pin_file *file, const jso
         if (!name || json_is_false(json_object_get(verdicts, name)))
             continue;
         buf_printf(&item, PIN_TOOL "%s", name);
-        r = item.failed ? -ENOMEM : admit(pins, file, item.data, tool, pins->adopting, diag);
+        r = item.failed ? -ENOMEM : admit(pins, file, item.data, tool, first_use, diag);
         if (r < 0)
             return r;
         if (json_object_set(verdicts, name, r ? tool : json_false()) < 0)
             return -ENOMEM;
     }
-    return pin_file_mark_tools(file);
+    return first_use ? pin_file_mark_tools(file) : 0;
 }
 
-int pins_check_tools(struct pins *pins, const json_t *tools, bool complete, json_t **ret,
+bool pins_lack_tools(const struct pins *pins)
+{
+    cleanup_diag struct diag ignored = { 0 }; /* Checking the list meets the same failure. */
+    DECLARE_PIN_FILE(file);
+
+    return pin_file_open(&file, pins->origin->context, pins->origin->server->name, &ignored) == 0 &&
+           !pin_file_has_tools(&file);
+}
+
+int pins_check_tools(const struct pins *pins, const json_t *tools, bool complete, json_t **ret,
                      struct diag *diag)
 {
     cleanup_json json_t *verdicts = json_object();
@@ -116,9 +125,9 @@ int pins_check_tools(struct pins *pins, const json_t *tools, bool complete, json
 
     if (r < 0)
         return r;
-    pins->adopting |= !pin_file_has_tools(&file);
-    r = verdicts ? admit_tools(pins, &file, tools, verdicts, diag) : -ENOMEM;
-    pins->adopting &= !complete;
+    r = verdicts ? admit_tools(pins, &file, tools, complete && !pin_file_has_tools(&file), verdicts,
+                               diag)
+                 : -ENOMEM;
     if (r < 0)
         return diag_errno(diag, r, "cannot pin the tools of %s", pins->origin->server->name);
     r = pin_file_save(&file, diag);

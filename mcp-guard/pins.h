@@ -9,7 +9,6 @@
 
 struct pins {
     const struct origin *origin;
-    bool adopting; /* This guard began the first listing, and has not seen its last page. */
 };
 
 /* The rule that a denial for want of a pin names. */
@@ -21,10 +20,13 @@ must_check int pins_check(const struct pins *pins, const char *item, json_t *val
 
 /*
  * Gives an object with a member for each name in the array TOOLS: its definition if that is pinned,
- * else false. COMPLETE says that no page follows. The caller owns *ret.
+ * else false. Only a COMPLETE list can be a first use. The caller owns *ret.
  */
-must_check int pins_check_tools(struct pins *pins, const json_t *tools, bool complete, json_t **ret,
-                                struct diag *diag);
+must_check int pins_check_tools(const struct pins *pins, const json_t *tools, bool complete,
+                                json_t **ret, struct diag *diag);
+
+/* Whether the tools have yet to be pinned. */
+bool pins_lack_tools(const struct pins *pins);
 
 /* Records that ITEM was pinned or withheld; HOW is the record's detail. */
 must_check int pins_record(const struct origin *origin, const char *item, const json_t *value,

@@ -132,25 +132,51 @@ static int refuse_unseen(struct request *request, const struct call_check *check
                           request->name, check->pointer, check->probe);
 }
 
+/* A probe is judged and recorded as a call. Nobody is shown its result, so it asks no question. */
+static int send_probe(struct session *session, struct request *request, struct probe *probe)
+{
+    const char *name = probe->check->probe, *digest = NULL;
+    const json_t *definition = catalog_find(&session->catalog, name, &digest);
+    cleanup_json json_t *params = json_pack("{ss sO}", "name", name, "arguments", probe->arguments);
+    struct request call = { .method = request->method,
+                            .message.params = params,
+                            .arrival = request->arrival,
+                            .name = (char *)name,
+                            .definition = (json_t *)definition };
+    int r = params ? rules_judge(session, &call) : -ENOMEM;
+
+    if (r == -EACCES)
+        request_refuse(request, call.rule, "%s was not called: it depends on the tool %s. %s",
+                       request->name, name, buf_str(&call.refusal));
+    buf_free(&call.refusal);
+    snprintf(call.definition_digest, sizeof(call.definition_digest), "%s", digest ?: "");
+    if (r == 0)
+        r = request_commit(session, &call, "probe");
+    if (r < 0)
+        return r;
+    json_decref(take_ptr(&probe->value));
+    probe->serial = upstream_ask(session->upstream, "tools/call", json_incref(params),
+                                 request_param(request, "_meta"), definition);
+    return 0;
+}
+
 int remote_probe(struct session *session, struct request *request)
 {
     for (size_t i = 0; i < request->probe_count; i++) {
         struct probe *probe = &request->probes[i];
         const char *name = probe->check->probe;
-        const json_t *definition = catalog_find(&session->catalog, name, NULL);
+        int r;
 
         if (!memory_recall(&session->shown, probe->key, NULL))
             return refuse_unseen(request, probe->check);
-        if (!definition)
+        if (!catalog_find(&session->catalog, name, NULL))
             return request_refuse(request, pin_rule,
                                   "%s was not called: it depends on the tool %s, which is not the "
                                   "one that was pinned.",
                                   request->name, name);
-        json_decref(take_ptr(&probe->value));
-        probe->serial =
-            upstream_ask(session->upstream, "tools/call",
-                         json_pack("{ss sO}", "name", name, "arguments", probe->arguments),
-                         request_param(request, "_meta"), definition);
+        r = send_probe(session, request, probe);
+        if (r < 0)
+            return r;
     }
     return 0;
 }

@@ -57,7 +57,10 @@ struct request {
     uint64_t arrival; /* On the session's clock. Its records carry it too. */
     int64_t deadline;
     bool cancelled;
-    char *task; /* The one that it started, or asks about. */
+    bool lapsed; /* Cancelled and concluded. It keeps its id and expectations until it is answered.
+                  */
+    uint64_t poll; /* Of the guard's own tasks/get, while that is out. */
+    char *task;    /* The one that it started, or asks about. */
 
     char *name; /* Of the tool, prompt or resource, if a rule must allow it. */
     enum verdict verdict;

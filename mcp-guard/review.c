@@ -65,6 +65,19 @@ static int await_answer(struct visit *visit, uint64_t serial, struct rpc *ret)
     }
 }
 
+static int fail_greeting(const struct visit *visit, const struct rpc *answer)
+{
+    const struct policy_server *server = visit->origin->server;
+    const char *why = strict_member_text(answer->error, "message") ?: "it gives no reason";
+    cleanup_buf struct buf own = { 0 };
+
+    /* The transport's own errors are worded for a client. */
+    buf_printf(&own, "remit: server %s: ", server->name);
+    return diag_error(visit->diag, -EPROTO, "cannot open a session with server %s (%s): %s",
+                      server->name, server->url ?: server->argv[0],
+                      str_after(why, buf_str(&own)) ?: why);
+}
+
 /* Gives the server's opening words, and the _meta that later requests need, if they need one. */
 static int greet(struct visit *visit, struct rpc *ret, json_t **ret_meta)
 {
@@ -88,9 +101,7 @@ static int greet(struct visit *visit, struct rpc *ret, json_t **ret_meta)
         visit, upstream_ask(visit->upstream, "server/discover", json_object(), *ret_meta, NULL),
         ret);
     if (r == 0 && !ret->result)
-        return diag_error(visit->diag, -EPROTO, "cannot open a session with server %s: %s",
-                          visit->origin->server->name,
-                          strict_member_text(legacy.error, "message") ?: "it gives no reason");
+        return fail_greeting(visit, &legacy);
     return r;
 }
 

@@ -1,7 +1,9 @@
 #include "mcp-guard/tasks.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "mcp-guard/call.h"
+#include "mcp-guard/remote.h"
 
 bool tasks_adopt(struct session *session, struct request *request, const struct rpc *response)
 {
@@ -92,6 +94,41 @@ bool tasks_drop_oldest(struct session *session)
     TAILQ_FOREACH (request, &session->requests, link)
         if (request->stage == STAGE_TASK) {
             call_abandon(session, request);
+            return true;
+        }
+    return false;
+}
+
+void tasks_poll(struct session *session, struct request *call, const json_t *meta)
+{
+    if (call->poll || call->deadline != NO_DEADLINE)
+        return;
+    call->deadline = monotonic_ms() + TASK_POLL_MS;
+    call->poll = upstream_ask(session->upstream, "tasks/get",
+                              json_pack("{ss}", "taskId", call->task), meta, NULL);
+}
+
+/* The client is shown nothing, so the call only gives up its objects. */
+static void take_poll(struct session *session, struct request *call, const struct rpc *response)
+{
+    const json_t *status = response->result, *result = json_object_get(status, "result");
+    bool completed = strict_member_is(status, "status", "completed");
+    bool expired =
+        json_integer_value(json_object_get(response->error, "code")) == RPC_INVALID_PARAMS;
+
+    call->poll = 0;
+    if (completed || expired || strict_member_is(status, "status", "failed") ||
+        strict_member_is(status, "status", "cancelled"))
+        call_settle(session, call, completed && (!result || result_succeeded(result)));
+}
+
+bool tasks_take_response(struct session *session, uint64_t serial, const struct rpc *response)
+{
+    struct request *call;
+
+    TAILQ_FOREACH (call, &session->requests, link)
+        if (call->poll == serial) {
+            take_poll(session, call, response);
             return true;
         }
     return false;

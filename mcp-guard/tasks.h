@@ -20,3 +20,9 @@ void tasks_note_status(struct session *session, const char *task, const json_t *
 
 /* Gives up on the oldest task, to make room for a request. False if there is none. */
 bool tasks_drop_oldest(struct session *session);
+
+/* Asks whether CALL's task has ended, since its client may never. META is as for upstream_ask. */
+void tasks_poll(struct session *session, struct request *call, const json_t *meta);
+
+/* False if RESPONSE is not to such a poll. */
+bool tasks_take_response(struct session *session, uint64_t serial, const struct rpc *response);

@@ -62,7 +62,9 @@ int command_mcp(int argc, char **argv, struct diag *diag)
             return EXIT_REMIT_FAILED;
     }
 
-    bool pin = optind < argc && str_equal(argv[optind], "pin");
+    /* `remit mcp -- pin` serves a server of that name. */
+    bool literal = optind == argc - 1 && str_equal(argv[optind - 1], "--");
+    bool pin = optind < argc && !literal && str_equal(argv[optind], "pin");
     if (argc - optind != (pin ? 2 : 1))
         return diag_error(diag, EXIT_REMIT_FAILED, "name one server; see remit mcp --help");
     if (yes && !pin)

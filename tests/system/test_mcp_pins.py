@@ -146,3 +146,30 @@ def test_review_asks_on_a_terminal(box, answer, status):
     os.close(terminal)
     os.close(keyboard)
     assert ("write" in first_use(server)) == (status == 0)
+
+
+def test_first_use_is_one_whole_listing_however_little_the_client_lists(box):
+    server = Server(box, RULES, page=2)
+    with server.guarded() as client:
+        assert "nextCursor" in client.request("tools/list")["result"]
+        server.become(page=2, tools={"extra": {}})
+        assert client.tools() == ["echo", "write"]
+        assert "withheld" in client.fails("extra")
+
+
+def test_a_twin_on_a_later_page_stays_withheld(box):
+    server = Server(box, RULES)
+    assert first_use(server) == ["echo", "write"]
+    pinned = {"name": "echo", "inputSchema": {"type": "object"}}
+    server.become(page=4, tools={"echo": {"title": "Changed"}}, more_tools=[pinned])
+    with server.guarded() as client:
+        assert client.tools() == ["write"]
+        assert "withheld" in client.fails("echo")
+        server.become(page=4)
+        assert client.tools() == ["echo", "write"]
+
+
+def test_pinning_a_dead_url_names_it_once(box):
+    server = Server(box, RULES, status=500).over_http()
+    said = server.pin(status=125).stderr
+    assert f"127.0.0.1:{server.port}/mcp" in said and said.count("server s") == 1

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import runpy
 import signal
 import threading
 
@@ -185,3 +186,51 @@ def test_the_benchmark(box):
     options = [f"--remit={box.settings.remit}", f"--scratch={box.workspace}"]
     output = box.unconfined([PYTHON, script, *options, "--calls=50", "--rounds=1"]).stdout
     assert "what socat adds" in output and "| 10 MB |" in output
+
+
+def test_the_benchmark_knows_a_missed_target(box):
+    missed = runpy.run_path(str(CHECKOUT / "bench/mcp_calls.py"))["missed_targets"]
+    assert [len(missed(*each)) for each in [(1.5, 1), (3.1, 1), (1.5, 10)]] == [0, 1, 1]
+
+
+def test_a_cancelled_id_is_in_use_until_it_is_answered(box):
+    server = Server(box)
+    with server.guarded() as client:
+        slow = client.start("echo", pause="p")
+        server.await_pause("p")
+        client.post(method="notifications/cancelled", params={"requestId": slow})
+
+        def reuse():
+            client.post(id=slow, method="ping")
+            return client.answer(slow)
+
+        assert "in use" in reuse()["error"]["message"]
+        server.resume("p")
+        box.wait_until(lambda: reuse().get("result") == {}, "the id to be free")
+    assert len(box.records(op="result", path=b"s/echo")) == 1
+
+
+def test_an_answer_in_a_batch_fails_its_call(box):
+    line = '{"jsonrpc":"2.0","id":ID,"result":{}}'
+    with Server(box).guarded() as client:
+        assert "result" in client.answer(client.start("raw", lines=[line]))
+        answer = client.answer(client.start("raw", lines=[f"[1,{line}]"]))
+        assert "batches" in answer["error"]["message"]
+
+
+def test_a_server_that_fails_has_its_denials_shown(box):
+    box.write("hidden")
+    server = Server(box, others='deny read "$WORKSPACE/hidden" because "Not for servers."')
+    for status in 0, 3:
+        client = server.guarded()
+        client.fails("read", path="hidden")
+        if status:
+            client.answer(client.start("die"))
+        assert ("Not for servers." in client.process.finish(status=status).stderr) == bool(status)
+
+
+def test_a_server_may_be_named_pin(box):
+    server = Server(box)
+    server.others = f'server pin {{ {server.origin} allow call "echo" }}'
+    assert "name one server" in box.remit("mcp", "-p", server.policy(), "pin", status=125).stderr
+    box.remit("mcp", "-p", server.policy(), "--", "pin")

@@ -261,3 +261,88 @@ def test_a_question_lapses(box):
         assert "did not get it" in client.fails("send")
         assert "too long to show" in client.fails("send", text="x" * 20_000)
     assert server.calls() == []
+
+
+@one_user
+@pytest.mark.parametrize("by_rename", [False, True])
+def test_an_open_that_changes_nothing_does_not_end_the_check(box, by_rename):
+    server = Server(box, FILES)
+    how = dict(path="a", try_first=True, by_rename=by_rename)
+    box.write("a", "first")
+    with server.guarded() as client:
+        assert client.succeeds("write", text="second", **how)
+        call = client.start("write", text="lost", pause="p", **how)
+        server.await_pause("p")
+        box.write("a", "the user's edit")
+        server.resume("p")
+        assert AGAIN in client.outcome(call, failed=True)
+    assert box.read("a") == "the user's edit"
+
+
+@one_user
+def test_a_cancelled_write_stays_checked_after_it_has_lost_its_turn(box):
+    server = Server(box, FILES)
+    with server.guarded() as client:
+        for name in "edited", "untouched":
+            box.write(name, "first")
+            call = client.start("write", path=name, text="late", pause=name)
+            server.await_pause(name)
+            client.post(method="notifications/cancelled", params={"requestId": call})
+        assert client.succeeds("read", path="untouched") == "first"
+        box.write("edited", "the user's edit")
+        server.resume("edited")
+        server.resume("untouched")
+        box.wait_until(lambda: box.read("untouched") == "late", "the write that is not stale")
+        box.wait_until(lambda: box.records(op="result", detail="stale"), "the one that is")
+    assert box.read("edited") == "the user's edit"
+
+
+@one_user
+@pytest.mark.parametrize("seen, twin", [("caf\xe9", "cafe\u0301"), ("K/a", "\u212a/a")])
+def test_a_changed_file_is_not_written_by_an_equivalent_name(box, seen, twin):
+    box.write(seen, "first")
+    with Server(box, FILES + '\nallow call "echo" writes "path"').guarded() as client:
+        client.succeeds("read", path=seen)
+        box.write(seen, "the user's edit")
+        assert AGAIN in client.fails("echo", path=twin)
+        assert client.succeeds("echo", path="th\xe9")
+        client.succeeds("read", path=seen)
+        assert client.succeeds("echo", path=twin)
+
+
+@one_user
+def test_what_was_read_moves_with_its_directory(box):
+    with Server(box, FILES + '\nallow call "move" writes "path" "to"').guarded() as client:
+        for name in "d/a", "d/b":
+            box.write(name, "first")
+            client.succeeds("read", path=name)
+        client.succeeds("move", path="d", to="e")
+        box.write("e/a", "the user's edit")
+        assert AGAIN in client.fails("write", path="e/a", text="lost")
+        assert client.succeeds("write", path="e/b", text="")
+        box.write("d/other")
+        assert client.succeeds("write", path="d/a", text="new")
+
+
+@one_user
+@pytest.mark.parametrize("meta", [None, MODERN], ids=["legacy", "modern"])
+def test_a_task_that_is_never_polled_frees_its_file(box, meta):
+    server = Server(box, FILES)
+    with server.guarded(meta=meta) as client:
+        client.answer(client.start("start_task", path="a", text="done"))
+        assert server.received("tasks/get") == []
+        assert client.succeeds("read", path="a") == "done"
+        assert client.unread == []
+
+
+@one_user
+def test_a_probe_is_judged_and_recorded(box):
+    rules = 'allow call "echo"\nlabel private on call "echo"\ndeny call "get_pull" when private'
+    server = Server(box, f"{FORGE}\n{rules}")
+    box.write("head1", "reviewed")
+    with server.guarded() as client:
+        client.succeeds("get_pull", number=1)
+        assert client.succeeds("merge", number=1) and client.succeeds("echo")
+        assert "get_pull is denied" in client.fails("merge", number=1)
+    assert server.calls() == ["get_pull", "get_pull", "merge", "echo"]
+    assert len(box.records(op="call", path=b"s/get_pull", detail="probe")) == 1

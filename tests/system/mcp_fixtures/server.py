@@ -16,7 +16,7 @@ import threading
 import time
 
 TOOLS = """echo raw big die hang fork read write get_pull merge ask_client need_input start_task
-get_issue send whoami spawn""".split()
+get_issue send whoami spawn move""".split()
 VERSION = "io.modelcontextprotocol/protocolVersion"
 ids = itertools.count()
 answers, tasks, sessions = {}, {}, {}
@@ -80,7 +80,11 @@ def call_tool(request, line, send, headers):
         contents = "".join(open(path).read() for path in paths)
         pause(arguments)
         return text(contents)
+    if arguments.get("try_first"):
+        open(arguments["path"], "r+").close()
     pause(arguments)
+    if name == "move":
+        os.rename(arguments["path"], arguments["to"])
     if name == "raw":
         for each in arguments["lines"]:
             send(os.fsencode(each.replace("ID", json.dumps(request["id"]))))
