@@ -18,7 +18,7 @@ static const struct effect {
     const char *operations;
     size_t skips_first_from; /* With so many operands, the first is a mode, an owner or a script. */
 } effects[] = {
-    { "cat head tail less more bat tac nl strings xxd od hexdump base64 source . cp", "read",
+    { "cat head tail less more bat tac nl strings xxd od hexdump base64 source .", "read",
       SIZE_MAX },
     { "grep egrep rg sed awk", "read", 2 },
     { "rm rmdir unlink shred", "delete", SIZE_MAX },
@@ -71,6 +71,12 @@ static bool is_everything_outside(const char *path)
            (*path != '.' && !path[strspn(path, "~/*")]);
 }
 
+/* Such as "/etc" and "/usr/" with a wildcard: every program has to read something there. */
+static bool is_system_tree(const char *path)
+{
+    return *path == '/' && (strchr(path, '*') || !*path_last(path) || !strchr(path + 1, '/'));
+}
+
 static bool deny_on_paths(struct arena *arena, const char *operations, const string_list *paths,
                           struct translation *ret)
 {
@@ -84,8 +90,9 @@ static bool deny_on_paths(struct arena *arena, const char *operations, const str
 
         if (!reads && is_everything_outside(*path))
             continue;
-        /* git deletes its own lock files, and every program reads somewhere beneath the root. */
-        if (!pattern || is_everything_outside(*path) || (!reads && str_after(*path, "./.git")))
+        /* git has to delete its own lock files. */
+        if (!pattern || is_everything_outside(*path) ||
+            (reads ? is_system_tree(*path) : str_after(*path, "./.git") != NULL))
             return false;
         ret->reason = ON_PATHS;
         list_add(arena, &ret->statements,

@@ -86,9 +86,12 @@ def test_rules_on_the_root_leave_ordinary_work_alone(box):
         "bash *",
         "rm -rf .git",
     ]
+    rules += ["cp * /usr/*", "cat /usr/*", "cat /etc", "strings /proc/*/maps"]
     policy = imported(box, denying(*(f"Bash({rule})" for rule in rules)))
     box.write("old")
-    box.run(["bash", "-c", "rm old > /dev/null && git init -q"], policy=policy)
+    box.run(
+        ["bash", "-c", "rm old > /dev/null && git init -q && cat /proc/self/maps"], policy=policy
+    )
 
 
 def test_an_allow_that_won_becomes_an_exception(box):
