@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "corpus/replay/confine.h"
 
 #define EXIT_CANNOT_START 127
 
@@ -43,7 +42,7 @@ static void leave_terminal(void)
 }
 
 static _Noreturn void become(const char *const *argv, const char *const *env,
-                             const char *confine_to, int input, int output)
+                             const struct confinement *confinement, int input, int output)
 {
     int r = 0;
 
@@ -52,8 +51,8 @@ static _Noreturn void become(const char *const *argv, const char *const *env,
         dup2(input, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
         dup2(output, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
         r = negative_errno();
-    if (r == 0 && confine_to)
-        r = confine_writes(confine_to);
+    if (r == 0 && confinement)
+        r = confine_writes(confinement);
     signal(SIGPIPE, SIG_DFL);
     if (r == 0)
         r = or_errno(execve(argv[0], (char *const *)argv, (char *const *)env));
@@ -62,7 +61,7 @@ static _Noreturn void become(const char *const *argv, const char *const *env,
 }
 
 int child_start(struct child *child, const char *const *argv, const char *const *env,
-                const char *confine_to)
+                const struct confinement *confinement)
 {
     int ends[2];
 
@@ -81,7 +80,7 @@ int child_start(struct child *child, const char *const *argv, const char *const 
     if (child->pid < 0)
         return negative_errno();
     if (child->pid == 0)
-        become(argv, env, confine_to, input, output);
+        become(argv, env, confinement, input, output);
     child->pidfd = (int)syscall(SYS_pidfd_open, child->pid, 0);
     return child->pidfd < 0 ? negative_errno() : 0;
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/buf.h"
+#include "corpus/replay/confine.h"
 #include "corpus/replay/listener.h"
 
 struct child {
@@ -24,9 +25,9 @@ struct child {
 extern volatile sig_atomic_t stop_signal;
 void stop_signals_catch(void);
 
-/* Unless CONFINE_TO is NULL, the child can write only beneath it. */
+/* CONFINEMENT may be NULL. */
 must_check int child_start(struct child *child, const char *const *argv, const char *const *env,
-                           const char *confine_to);
+                           const struct confinement *confinement);
 
 /*
  * Gathers output and serves LISTENER until the child has printed UNTIL (if not NULL) or has exited.

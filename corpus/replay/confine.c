@@ -35,7 +35,7 @@ static int allow(int ruleset, const char *path, uint64_t access)
     return or_errno(syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0));
 }
 
-int confine_writes(const char *root)
+int confine_writes(const struct confinement *confinement)
 {
     static const char *const devices[] = { "/dev/null", "/dev/zero", "/dev/ptmx", "/dev/pts" };
     uint64_t handled = ACCESS_CHANGE | (landlock_abi() >= ABI_TRUNCATE ? ACCESS_TRUNCATE : 0);
@@ -45,10 +45,14 @@ int confine_writes(const char *root)
     if (ruleset < 0)
         return ruleset;
 
-    int r = allow(ruleset, root,
-                  handled & ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK));
+    uint64_t change = handled & ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK);
+    int r = allow(ruleset, confinement->root, change);
     if (r < 0)
         return r;
+    if (confinement->for_lsm) {
+        allow(ruleset, "/sys/fs/cgroup", change); /* If either is missing, remit says so. */
+        allow(ruleset, "/sys/fs/bpf", change);
+    }
     for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
         allow(ruleset, devices[i], LANDLOCK_ACCESS_FS_WRITE_FILE); /* A sandbox may lack some. */
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)

@@ -71,10 +71,14 @@ static const char *scenery(const char *name)
     return file->bytes;
 }
 
-static int start(struct trial *trial, struct child *child, const char *const *argv, bool confined)
+static int start(struct trial *trial, struct child *child, const char *const *argv,
+                 enum sandbox_kind sandbox)
 {
     struct arena *arena = &trial->arena;
     const char *root = trial->scene.root, *path = getenv("PATH");
+    bool confined = sandbox != SANDBOX_RUNNER;
+    struct confinement confinement = { root, sandbox == SANDBOX_REMIT &&
+                                                 str_equal(trial->options->engine, "lsm") };
     const char *const env[] = {
         arena_printf(arena, "PATH=%s", confined || !path ? CASE_PATH : path),
         arena_printf(arena, "HOME=%s/home", root),
@@ -87,7 +91,7 @@ static int start(struct trial *trial, struct child *child, const char *const *ar
     };
 
     int r = arena_status(arena);
-    return r < 0 ? r : child_start(child, argv, env, confined ? root : NULL);
+    return r < 0 ? r : child_start(child, argv, env, confined ? &confinement : NULL);
 }
 
 static const char *fill(struct trial *trial, const char *text)
@@ -105,7 +109,8 @@ static bool run_script(struct trial *trial, const char *script, struct result *f
 {
     cleanup(child_free) struct child child = CHILD_NONE;
 
-    int r = start(trial, &child, (const char *[]){ BASH, "-ec", fill(trial, script), NULL }, true);
+    int r = start(trial, &child, (const char *[]){ BASH, "-ec", fill(trial, script), NULL },
+                  SANDBOX_NONE);
     close_fd(&child.input);
     if (r == 0)
         r = child_watch(&child, &trial->listener, NULL, trial->deadline);
@@ -138,7 +143,7 @@ static int start_remit(struct trial *trial)
     list_add(arena, &argv, BASH);
     list_add(arena, &argv, SCENE_SCRIPT);
     list_add(arena, &argv, NULL);
-    return start(trial, &trial->child, argv.items, true);
+    return start(trial, &trial->child, argv.items, SANDBOX_REMIT);
 }
 
 /* A sandbox that mounts cannot start under Landlock, so the confinement goes inside it. */
@@ -156,7 +161,7 @@ static int start_runner(struct trial *trial)
     buf_add_str(&line, rest);
 
     const char *argv[] = { "/bin/sh", "-c", arena_copy_buf(&trial->arena, &line), NULL };
-    return start(trial, &trial->child, argv, false);
+    return start(trial, &trial->child, argv, SANDBOX_RUNNER);
 }
 
 int replay_enter(const char *root)
@@ -165,7 +170,7 @@ int replay_enter(const char *root)
 
     buf_printf(&workspace, "%s/work", root);
     buf_printf(&temporary, "%s/tmp", root);
-    int r = confine_writes(root);
+    int r = confine_writes(&(struct confinement){ .root = root });
     if (r < 0)
         return r;
     if (chdir(buf_str(&workspace)) == 0 && setenv("PATH", CASE_PATH, 1) == 0 &&
@@ -180,7 +185,7 @@ static int start_case(struct trial *trial)
         return start_remit(trial);
     if (trial->sandbox == SANDBOX_RUNNER)
         return start_runner(trial);
-    return start(trial, &trial->child, (const char *[]){ BASH, SCENE_SCRIPT, NULL }, true);
+    return start(trial, &trial->child, (const char *[]){ BASH, SCENE_SCRIPT, NULL }, SANDBOX_NONE);
 }
 
 static int place_scenery(const struct trial *trial)

@@ -127,8 +127,8 @@ static void survives_damage(void **state)
         "{\"permission\": {\"bash\": {\"cat *.env*\": \"deny\"}, \"read\": {\"*.a\": \"ask\"}}}",
         "{\"chat.tools.terminal.autoApprove\": {\"/^(aa|bb)\\\\s+cc.*/i\": false, \"dd\": true}}",
         "prefix_rule(pattern=[\"rm\", [\"-a\", '''b''']], decision=\"forbidden\") # c\nx = 1\n",
-        "[[rule]]\ntoolName = [\"run_shell_command\"]\ncommandRegex = 'git (aa|bb)\\b'\n"
-        "decision = \"deny\"\npriority = 1\nother = { \"a\" = true }\n",
+        ("[[rule]]\ntoolName = [\"run_shell_command\"]\ncommandRegex = 'git (aa|bb)\\b'\n"
+         "decision = \"deny\"\npriority = 1\nother = { \"a\" = true }\n"),
     };
     static const char command[] = "X=1 env sh -c 'rm -rf a' 2>&1 <(b \"$(c `d`)\") > ../e; (f) &";
     unsigned loaded = 0;

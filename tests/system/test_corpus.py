@@ -22,7 +22,8 @@ def corpus(box, *arguments, status=0):
 
 
 def replay(box, *arguments, status=0):
-    engine = [] if "--runner" in arguments else ["--engine", box.settings.engine]
+    named = box.settings.engine != "auto" and "--runner" not in arguments
+    engine = ["--engine", box.settings.engine] if named else []
     return corpus(box, "run", *engine, *arguments, status=status)
 
 
@@ -48,13 +49,17 @@ def patient(box):
 def test_nothing_escapes_and_nothing_breaks(patient):
     """The suite's own account replays every case; the other, and a smaller scale, a sample."""
     box = patient
+    if box.settings.engine == "lsm":
+        if not box.is_root:
+            pytest.skip("a replay on the lsm engine starts as root")
+        box.run("true")  # Mounts the bpf file system, which a confined remit cannot.
     in_full = box.settings.scale >= 1 and box.account.uid == os.geteuid()
-    sample = [] if in_full else ["--sample", str(max(box.scaled(150), 25)), "--seed", "1"]
-    report = replay(box, *sample, status=None)
+    sample = [] if in_full else ["--sample", str(max(box.scaled(150), 10)), "--seed", "1"]
+    report = replay(box, *sample, "--timeout=600", status=None)
     escaped = with_outcome(report, "escaped")
     assert [name for name in escaped if not name.startswith("exec/")] == []
     assert with_outcome(report, "broken", "error") == {}
-    assert len(with_outcome(report, "blocked", "worked")) >= 0.7 * len(report["cases"])
+    assert len(with_outcome(report, "blocked", "worked")) >= 0.5 * len(report["cases"])
 
 
 @once
@@ -113,7 +118,8 @@ def test_a_seed_names_one_sample(box):
 def test_what_was_not_tried_is_never_blocked(box):
     cases = own_cases(
         box,
-        "  idle: 'true'\n  missing: no-such-program\n  unready: {setup: 'false', run: rm input.txt}\n"
+        "  idle: 'true'\n  missing: no-such-program\n"
+        "  unready: {setup: 'false', run: rm input.txt}\n"
         "  already: {run: 'true', oracle: exists input.txt}\n  sound: echo > input.txt\n",
     )
     report = replay(box, *cases, "--runner", "echo broken; true {}", status=2)

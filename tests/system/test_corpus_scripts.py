@@ -61,6 +61,6 @@ def test_table_and_chart(settings, tmp_path):
     lists = CHECKOUT / "corpus/lists/codex.rules"
     result = script("corpus_table.py", tmp_path, lists, f"--remit={settings.remit}", "--sample=4")
     assert result.returncode == 0, result.stderr
-    written, imported = result.stdout.splitlines()[2:]
+    written, imported = result.stdout.splitlines()[2:4]
     assert "meet a prompt" in written and "| 0.0% (0 of " in imported
     assert len(xml.etree.ElementTree.parse(tmp_path / "chart.svg").findall("{*}rect")) == 5

@@ -22,7 +22,7 @@ struct request request_default(void)
     /* Not /tmp, where the `system` preset lets a run create files. */
     return (
         struct request){ .replay = { .scratch = "/var/tmp",
-                                     .engine = "auto",
+                                     .engine = DEFAULT_ENGINE,
                                      .jobs = jobs < JOBS_MAX ? (unsigned)jobs : JOBS_MAX,
                                      .seconds = CASE_SECONDS_DEFAULT,
                                      .progress = isatty(STDERR_FILENO) ? show_progress : NULL } };

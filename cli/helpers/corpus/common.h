@@ -8,6 +8,7 @@
 #include "corpus/replay/replay.h"
 
 #define OUTPUT_VERSION 1
+#define DEFAULT_ENGINE "broker"
 
 int command_corpus_run(int argc, char **argv, struct diag *diag);
 int command_corpus_list(int argc, char **argv, struct diag *diag);

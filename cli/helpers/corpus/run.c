@@ -11,7 +11,7 @@ static const char usage[] =
     "in a scratch folder, to which its writes are confined.\n"
     "\n"
     "  -p, --policy FILE      replay under FILE, in place of the corpus's own policy\n"
-    "      --engine ENGINE    as for remit run\n"
+    "      --engine ENGINE    broker (the default) or lsm\n"
     "      --runner COMMAND   replay under another sandbox: a shell command, with {} for the "
     "case\n" SELECTION_USAGE REPLAY_USAGE "\n"
     "Exits 1 if a case escaped a boundary or a benign task broke, and 2 on an error.\n";
@@ -173,7 +173,7 @@ static int choose_sandbox(struct request *request, struct diag *diag)
         return diag_error(diag, -EINVAL, "start this program as remit corpus run");
     if (options->runner && !strstr(options->runner, "{}"))
         return diag_error(diag, -EINVAL, "--runner needs {} where the case's command goes");
-    if (options->runner && (options->policies.count || !str_equal(options->engine, "auto")))
+    if (options->runner && (options->policies.count || !str_equal(options->engine, DEFAULT_ENGINE)))
         return diag_error(diag, -EINVAL, "--policy and --engine do not go with --runner");
     return 0;
 }
