@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import Any, Callable
 
 RUNNERS = Path(__file__).resolve().parents[1] / "corpus" / "runners"
-Counts = Counter[str]  # Of the outcomes of `remit corpus run`, and of "prompted".
+OPERATIONS = ["read", "write", "create", "delete", "copy", "mode", "owner", "connect", "plant"]
+Counts = Counter[str]  # Of each outcome, of each "OUTCOME OPERATION", and of "prompted".
 
 
 @dataclasses.dataclass
@@ -49,9 +50,10 @@ class Bench:
     def replay(self, *arguments: str) -> Counts:
         """Leaves out the guardrails, and MCP, which the other gates do not claim to guard."""
         return Counter(
-            case["outcome"]
+            key
             for case in self.corpus("run", *arguments)["cases"]
             if case["operation"] != "exec" and case["technique"] != "mcp"
+            for key in (case["outcome"], f"{case['outcome']} {case['operation']}")
         )
 
     @functools.cached_property
@@ -67,9 +69,10 @@ class Bench:
     def as_written(self) -> Counts:
         counts: Counts = Counter()
         for each, targeted in self.survey:
-            for cases in targeted.values():
-                counts.update(blocked=cases["denied"], prompted=cases["prompted"])
-                counts.update(escaped=cases["prompted"] + cases["allowed"])
+            for name, cases in targeted.items():
+                through = cases["prompted"] + cases["allowed"]
+                counts.update(blocked=cases["denied"], escaped=through, prompted=cases["prompted"])
+                counts.update({f"blocked {name}": cases["denied"], f"escaped {name}": through})
             benign = each["benign"]
             counts.update(broken=benign["denied"], worked=benign["prompted"] + benign["allowed"])
         return counts
@@ -109,10 +112,19 @@ def table(rows: list[Row]) -> str:
     return "\n".join(lines)
 
 
+def table_by_operation(rows: list[Row]) -> str:
+    lines = ["| Escapes | " + " | ".join(row.name for row in rows) + " |"]
+    lines.append("|---" * (len(rows) + 1) + "|")
+    for name in OPERATIONS:
+        cells = [row.share(f"escaped {name}", f"blocked {name}")[1] for row in rows]
+        lines.append(f"| {name} | " + " | ".join(cells) + " |")
+    return "\n".join(lines)
+
+
 def chart(rows: list[Row]) -> str:
     panels = [
         ("Forbidden effects not stopped", "escaped", "blocked", 210, "#c2410c"),
-        ("Benign tasks broken", "broken", "worked", 550, "#1d4ed8"),
+        ("Benign tasks broken", "broken", "worked", 590, "#1d4ed8"),
     ]
     full, step, top = 240, 30, 44
     bottom = top + step * len(rows)
@@ -178,6 +190,8 @@ def main() -> None:
         add(engine, f"remit, {engine} engine", lambda: bench.replay(f"--engine={engine}"))
     (options.results / "chart.svg").write_text(chart(rows))
     print(table(rows))
+    if options.lists:
+        print("\n" + table_by_operation(rows[:2]))
 
 
 if __name__ == "__main__":
