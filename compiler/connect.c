@@ -89,6 +89,25 @@ bool policy_needs_proxy(const struct policy *policy)
     return false;
 }
 
+static bool any_is_range(const target_list *list)
+{
+    foreach (item, list)
+        if (item->place.type == PLACE_RANGE)
+            return true;
+    return false;
+}
+
+bool policy_restricts_addresses(const struct policy *policy)
+{
+    foreach (layer, &policy->layers)
+        foreach (bound, &layer->network_rules)
+            if (bound->rule->subject == SUBJECT_CONNECT &&
+                any_is_range(bound->rule->effect == EFFECT_ALLOW ? &bound->excepts
+                                                                 : &bound->targets))
+                return true;
+    return false;
+}
+
 struct lookup {
     const struct policy *policy;
     struct net_target target;

@@ -127,6 +127,9 @@ enum net_scheme {
 /* Whether there is any `http`, `secret` or `limit requests` rule. */
 bool policy_inspects(const struct policy *policy);
 
+/* Whether a rule denies, asks about, labels or excepts an address or a range. */
+bool policy_restricts_addresses(const struct policy *policy);
+
 /*
  * 0 if bytes to TARGET may be relayed unread. Otherwise an `http`, `secret` or `limit requests`
  * rule is about it, only HTTP may pass, and these are the schemes that it may come in. With both,

@@ -65,4 +65,8 @@ void print_plan(const struct policy *policy)
     puts("\nExec rules are guardrails: a copy, ld.so or an interpreter gets around them. To stop\n"
          "an effect, deny reading or writing the files at stake. `remit doctor` tests the\n"
          "mechanisms.\n");
+    puts(
+        "A connection from outside to a port or socket at which the run listens, on loopback too,\n"
+        "is not judged, not recorded and not cut by a label. Rules on addresses do not bind a\n"
+        "name that goes through an upstream proxy (http_proxy, https_proxy).\n");
 }

@@ -32,6 +32,7 @@ struct run_state {
     _Atomic int ending;
     _Atomic bool ending_told; /* To the user. */
     uint64_t process_ceiling; /* For RLIMIT_NPROC, where no cgroup counts processes; else zero. */
+    char authority[2048];     /* The certificate of the proxy's authority, in PEM, if it has one. */
 };
 
 struct context {
