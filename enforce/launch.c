@@ -10,6 +10,7 @@
 #include "base/state.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "compiler/network.h"
 #include "enforce/control/socket.h"
 #include "enforce/git/settings.h"
 #include "enforce/kernel.h"
@@ -104,11 +105,14 @@ static int load_policy(struct launch *launch, const char *home, struct diag *dia
     return git_settings_write(launch->context.policy, home, diag);
 }
 
-static int record_start(const struct launch *launch, struct diag *diag)
+int launch_record_start(struct launch *launch, bool vetted, struct diag *diag)
 {
     struct utsname system = { 0 };
     char user[16];
 
+    if (launch->start_is_recorded)
+        return 0;
+    launch->start_is_recorded = true;
     uname(&system);
     snprintf(user, sizeof(user), "%u", getuid());
     const char *const extra[] = {
@@ -125,7 +129,7 @@ static int record_start(const struct launch *launch, struct diag *diag)
         .verdict = "allow",
         .pid = getpid(),
         .path = launch->workspace,
-        .argv = (const char *const *)launch->options->argv,
+        .argv = vetted ? (const char *const *)launch->options->argv : NULL,
         .extra = extra,
     };
     int r = spool_append(launch->context.spool, &event);
@@ -162,6 +166,7 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
 {
     char home[PATH_MAX];
     struct kernel kernel;
+    size_t secret_count = 0;
     sigset_t all;
 
     launch->options = options;
@@ -202,7 +207,8 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
         r = limits_prepare(&launch->context, &launch->cgroups, diag);
     if (r == 0)
         r = lsm_load(&launch->lsm, options->engine, &launch->context, diag);
-    return r < 0 ? r : record_start(launch, diag);
+    policy_secrets(launch->context.policy, &secret_count);
+    return r < 0 || secret_count > 0 ? r : launch_record_start(launch, true, diag);
 }
 
 void launch_free(struct launch *launch)
@@ -262,8 +268,7 @@ void launch_clean_up(const struct launch *launch, struct diag *diag)
         diag_add_error(diag, r, "cannot remove %s", launch->tmpdir);
 }
 
-int launch_record_end(const struct launch *launch, int status, const char *detail,
-                      struct diag *diag)
+int launch_record_end(struct launch *launch, int status, const char *detail, struct diag *diag)
 {
     char number[16];
 
@@ -276,6 +281,8 @@ int launch_record_end(const struct launch *launch, int status, const char *detai
         .detail = detail,
         .extra = extra,
     };
-    int r = spool_append(launch->context.spool, &event);
+    int r = launch_record_start(launch, false, diag);
+    if (r == 0)
+        r = spool_append(launch->context.spool, &event);
     return r < 0 ? diag_errno(diag, r, "cannot record the end of the run") : 0;
 }

@@ -18,6 +18,7 @@ struct launch {
     struct host_command answerer; /* --ask-command */
     char **policy_variables;      /* The context's environment points into these two. */
     char **proxy_variables;
+    bool start_is_recorded;
     int *inherited; /* The descriptors that the command starts with. */
     size_t inherited_count;
     sigset_t signal_mask; /* The one that remit was started with. */
@@ -26,10 +27,15 @@ struct launch {
     char tmpdir[PATH_MAX]; /* Empty until it has been made. */
 };
 
-/* Ends with the run's first record, and all signals blocked. Free LAUNCH even on failure. */
+/* Ends with all signals blocked, and, unless the policy has secrets, with the run's first record.
+ * Free LAUNCH even on failure. */
 must_check int launch_prepare(const struct run_options *options, struct launch *launch,
                               struct diag *diag);
 void launch_free(struct launch *launch);
+
+/* Writes the first record, if it is still due. Arguments that were not VETTED could hold a secret,
+ * and are left out. */
+must_check int launch_record_start(struct launch *launch, bool vetted, struct diag *diag);
 
 /* Sets the context's environment. Takes PROXY_VARIABLES, which may be NULL and outrank the
  * policy's. */
@@ -40,5 +46,4 @@ must_check int launch_set_environment(struct launch *launch, char **proxy_variab
 void launch_clean_up(const struct launch *launch, struct diag *diag);
 
 /* The run's last record. DETAIL may be NULL. */
-int launch_record_end(const struct launch *launch, int status, const char *detail,
-                      struct diag *diag);
+int launch_record_end(struct launch *launch, int status, const char *detail, struct diag *diag);

@@ -157,14 +157,20 @@ static int start_egress(struct supervisor *supervisor, struct diag *diag)
 {
     struct context *context = supervisor->context;
     struct egress *egress = &supervisor->egress;
+    const struct egress_plan plan = {
+        .pinned_hosts = supervisor->launch->options->pinned_hosts,
+        .argv = supervisor->launch->options->argv,
+        .variables = supervisor->launch->policy_variables,
+    };
 
-    int r = egress_start(context, supervisor->launch->options->pinned_hosts, egress, diag);
+    int r = egress_start(context, &plan, egress, diag);
     if (r < 0 || egress->pid == 0) {
         *egress = (struct egress){ .channel = -1, .cutter = -1 };
         return r < 0 ? r : launch_set_environment(supervisor->launch, NULL, diag);
     }
     context->egress = egress->channel;
-    return launch_set_environment(supervisor->launch, take_ptr(&egress->environment), diag);
+    r = launch_set_environment(supervisor->launch, take_ptr(&egress->environment), diag);
+    return r < 0 ? r : launch_record_start(supervisor->launch, true, diag);
 }
 
 static int start_warden(struct supervisor *supervisor, struct diag *diag)

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "base/io.h"
 #include "base/message.h"
 #include "enforce/control/helper.h"
 #include "enforce/egress/pin.h"
@@ -40,29 +42,49 @@ static int await_greeting(int cutter, char ***ret_environment, struct diag *diag
     return *ret_environment ? 0 : diag_errno(diag, -ENOMEM, "cannot start the egress proxy");
 }
 
-static pid_t spawn_proxy(const struct context *context, const char *const *pinned_hosts,
+static int write_exposed(const struct egress_plan *plan)
+{
+    cleanup_fd int fd = or_errno(memfd_create("exposed", MFD_CLOEXEC));
+    cleanup_buf struct buf text = { 0 };
+
+    for (char *const *argument = plan->argv; *argument; argument++)
+        buf_printf(&text, "=%s%c", *argument, '\0');
+    for (char *const *variable = plan->variables; *variable; variable++)
+        buf_add(&text, *variable, strlen(*variable) + 1);
+    int r = fd < 0 ? fd : buf_status(&text);
+    if (r == 0)
+        r = write_all(fd, text.data, text.size);
+    if (r == 0 && lseek(fd, 0, SEEK_SET) < 0)
+        r = negative_errno();
+    return r < 0 ? r : take_fd(&fd);
+}
+
+static pid_t spawn_proxy(const struct context *context, const struct egress_plan *plan,
                          int *ret_channel, int *ret_cutter, struct diag *diag)
 {
     cleanup_fd int null = or_errno(open("/dev/null", O_RDWR | O_CLOEXEC));
     cleanup_fd int channel = -1, cutter = -1;
+    cleanup_fd int exposed = write_exposed(plan);
 
-    int r = null < 0 ? null : message_pair(ret_channel, &channel);
+    int r = null < 0 ? null : exposed < 0 ? exposed : message_pair(ret_channel, &channel);
     if (r == 0)
         r = message_pair(ret_cutter, &cutter);
     if (r < 0)
         return diag_errno(diag, r, "cannot start the egress proxy");
 
-    struct helper_plan plan = {
+    struct helper_plan helper = {
         .program = "remit-egress",
-        .arguments = pinned_hosts,
+        .arguments = plan->pinned_hosts,
         .standard_fds = (const int[]){ null, null, STDERR_FILENO },
-        .fds = (const int[]){ [PROXY_CHANNEL] = channel, [PROXY_CUTTER] = cutter },
+        .fds =
+            (const int[]){
+                [PROXY_CHANNEL] = channel, [PROXY_CUTTER] = cutter, [PROXY_EXPOSED] = exposed },
         .fd_count = PROXY_FD_COUNT,
     };
-    return helper_spawn(context, &plan, diag);
+    return helper_spawn(context, &helper, diag);
 }
 
-int egress_start(const struct context *context, const char *const *pinned_hosts, struct egress *ret,
+int egress_start(const struct context *context, const struct egress_plan *plan, struct egress *ret,
                  struct diag *diag)
 {
     cleanup_fd int channel = -1, cutter = -1;
@@ -71,12 +93,12 @@ int egress_start(const struct context *context, const char *const *pinned_hosts,
     struct pin pin;
     pid_t pid = 0;
 
-    for (size_t i = 0; pinned_hosts && pinned_hosts[i]; i++)
-        if (pin_parse(pinned_hosts[i], &pin, diag) < 0)
+    for (size_t i = 0; plan->pinned_hosts && plan->pinned_hosts[i]; i++)
+        if (pin_parse(plan->pinned_hosts[i], &pin, diag) < 0)
             return -EINVAL;
     policy_secrets(context->policy, &secret_count);
     if (policy_needs_proxy(context->policy) || secret_count > 0) {
-        pid = spawn_proxy(context, pinned_hosts, &channel, &cutter, diag);
+        pid = spawn_proxy(context, plan, &channel, &cutter, diag);
         int r = pid < 0 ? pid : await_greeting(cutter, &environment, diag);
         if (r < 0)
             return r;

@@ -10,12 +10,19 @@ struct egress {
     char **environment; /* NAME=VALUE for confined processes: placeholders, and whom to trust. */
 };
 
+/* Each is NULL-terminated. */
+struct egress_plan {
+    const char *const *pinned_hosts; /* --add-host's values. */
+    char *const *argv; /* If these two hold a secret's value, the proxy does not start. */
+    char *const *variables;
+};
+
 /*
- * PINNED_HOSTS are --add-host's values, NULL-terminated. Returns once the secrets have been
+ * Returns once the secrets have been
  * fetched. Call before CONTEXT's environment and egress are set. The caller frees the environment,
  * which is one allocation.
  */
-must_check int egress_start(const struct context *context, const char *const *pinned_hosts,
+must_check int egress_start(const struct context *context, const struct egress_plan *plan,
                             struct egress *ret, struct diag *diag);
 
 /* Returns once every connection that the run's labels now forbid has been cut. */

@@ -11,6 +11,7 @@
 enum {
     PROXY_CHANNEL,
     PROXY_CUTTER,
+    PROXY_EXPOSED, /* A file of the arguments, each after a "=", and the variables; NUL-closed. */
     PROXY_FD_COUNT
 };
 
