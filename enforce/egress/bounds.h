@@ -42,6 +42,13 @@
 /* A secret's value; a longer one is an error. */
 #define SECRET_BYTES_MAX 16384
 
+/* A shorter value is not looked for in the command's arguments and variables: it occurs by chance.
+ */
+#define SECRET_SOUGHT_BYTES_MIN 8
+
+/* The command's arguments and variables, which the proxy searches for secrets; else an error. */
+#define EXPOSED_BYTES_MAX (64 << 20)
+
 /* A secret's command is killed after this time, and that is an error. */
 #define SECRET_COMMAND_TIMEOUT_MS 60000
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -29,15 +30,25 @@ void secret_free(char *value)
     free(value);
 }
 
-static int read_value(int fd, struct value *value)
+static int await_readable(int fd, int64_t deadline)
 {
-    int64_t deadline = monotonic_ms() + SECRET_COMMAND_TIMEOUT_MS;
+    struct pollfd input = { .fd = fd, .events = POLLIN };
+    int64_t left = deadline - monotonic_ms();
 
+    return left <= 0 || TEMP_FAILURE_RETRY(poll(&input, 1, (int)left)) == 0 ? -ETIMEDOUT : 0;
+}
+
+static int await_exit(pid_t pid, int64_t deadline)
+{
+    cleanup_fd int process = or_errno((int)syscall(SYS_pidfd_open, pid, 0));
+
+    return process < 0 ? process : await_readable(process, deadline);
+}
+
+static int read_value(int fd, int64_t deadline, struct value *value)
+{
     while (value->size < sizeof(value->text)) {
-        struct pollfd input = { .fd = fd, .events = POLLIN };
-        int64_t left = deadline - monotonic_ms();
-
-        if (left <= 0 || TEMP_FAILURE_RETRY(poll(&input, 1, (int)left)) == 0)
+        if (await_readable(fd, deadline) < 0)
             return -ETIMEDOUT;
         int r = or_errno(TEMP_FAILURE_RETRY(
             read(fd, value->text + value->size, sizeof(value->text) - value->size)));
@@ -86,7 +97,8 @@ static pid_t spawn(const char *program, const char *const *command, int output)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              POSIX_SPAWN_SETPGROUP);
     posix_spawn_file_actions_init(&actions);
     int r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (r == 0)
@@ -101,7 +113,7 @@ static pid_t spawn(const char *program, const char *const *command, int output)
 }
 
 static int from_command(const struct policy *policy, const struct policy_secret *secret,
-                        struct value *value, struct diag *diag)
+                        int64_t deadline, struct value *value, struct diag *diag)
 {
     char program[PATH_MAX];
     int ends[2], status = 0;
@@ -116,9 +128,11 @@ static int from_command(const struct policy *policy, const struct policy_secret 
         return diag_errno(diag, pid, "secret %s: cannot run %s from where the run cannot write",
                           secret->name, secret->argv[0]);
 
-    r = read_value(output, value);
+    r = read_value(output, deadline, value);
+    if (r == 0)
+        r = await_exit(pid, deadline);
     if (r < 0)
-        kill(pid, SIGKILL);
+        kill(-pid, SIGKILL);
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 && r == 0)
         r = negative_errno();
     if (r < 0)
@@ -131,10 +145,11 @@ static int from_command(const struct policy *policy, const struct policy_secret 
     return 0;
 }
 
-static int from_file(const struct policy_secret *secret, struct value *value, struct diag *diag)
+static int from_file(const struct policy_secret *secret, int64_t deadline, struct value *value,
+                     struct diag *diag)
 {
     cleanup_fd int fd = open(secret->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    int r = fd < 0 ? negative_errno() : read_value(fd, value);
+    int r = fd < 0 ? negative_errno() : read_value(fd, deadline, value);
 
     return r < 0 ? diag_errno(diag, r, "secret %s: cannot read %s", secret->name, secret->path) : 0;
 }
@@ -150,13 +165,15 @@ static int from_environment(const char *name, struct value *value, struct diag *
     return 0;
 }
 
-int secret_fetch(const struct policy *policy, const struct policy_secret *secret, char **ret,
-                 struct diag *diag)
+int secret_fetch_within(const struct policy *policy, const struct policy_secret *secret,
+                        int timeout_ms, char **ret, struct diag *diag)
 {
     cleanup(value_wipe) struct value value = { 0 };
-    int r = secret->source == SECRET_FROM_COMMAND ? from_command(policy, secret, &value, diag)
-            : secret->source == SECRET_FROM_FILE  ? from_file(secret, &value, diag)
-                                                  : from_environment(secret->name, &value, diag);
+    int64_t deadline = monotonic_ms() + timeout_ms;
+    int r = secret->source == SECRET_FROM_COMMAND
+                ? from_command(policy, secret, deadline, &value, diag)
+            : secret->source == SECRET_FROM_FILE ? from_file(secret, deadline, &value, diag)
+                                                 : from_environment(secret->name, &value, diag);
 
     if (r < 0)
         return r;
@@ -175,4 +192,10 @@ int secret_fetch(const struct policy *policy, const struct policy_secret *secret
                 secret->name);
     *ret = strndup(value.text, value.size);
     return *ret ? 0 : diag_errno(diag, -ENOMEM, "secret %s", secret->name);
+}
+
+int secret_fetch(const struct policy *policy, const struct policy_secret *secret, char **ret,
+                 struct diag *diag)
+{
+    return secret_fetch_within(policy, secret, SECRET_COMMAND_TIMEOUT_MS, ret, diag);
 }

@@ -11,6 +11,10 @@
 must_check int secret_fetch(const struct policy *policy, const struct policy_secret *secret,
                             char **ret, struct diag *diag);
 
+/* The same, with a time other than SECRET_COMMAND_TIMEOUT_MS. */
+must_check int secret_fetch_within(const struct policy *policy, const struct policy_secret *secret,
+                                   int timeout_ms, char **ret, struct diag *diag);
+
 /* Wipes VALUE, which may be NULL, and frees it. */
 void secret_free(char *value);
 DEFINE_CLEANUP(char *, secret_free)

@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/bounds.h"
 #include "enforce/broker/handlers.h"
+#include "enforce/broker/record.h"
 #include "enforce/broker/wait.h"
 #include "enforce/net/route.h"
 #include "enforce/net/substitute.h"
@@ -162,8 +163,11 @@ static int route_message(struct call *call, const struct msghdr *header, struct 
 {
     struct address wanted;
 
-    if (message->flags & MSG_FASTOPEN)
+    if (message->flags & MSG_FASTOPEN) {
+        record_denial(call, (struct audit_event){ .op = "syscall", .path = "MSG_FASTOPEN" },
+                      BUILT_IN_RULE("A connection must be made with connect."));
         return -EOPNOTSUPP;
+    }
     if (!header->msg_name || header->msg_namelen == 0 || message->endpoint.type == SOCK_STREAM ||
         message->endpoint.type == SOCK_SEQPACKET)
         return 0;

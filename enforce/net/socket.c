@@ -13,6 +13,13 @@
 
 #define SOCKET_TYPE_MASK 0xf
 
+static int refuse_kind(struct call *call, int error)
+{
+    record_denial(call, (struct audit_event){ .op = "syscall", .path = "socket" },
+                  BUILT_IN_RULE("A run has only TCP, UDP and Unix sockets."));
+    return error;
+}
+
 /* Any other kind looks as it would on a kernel built without it, which programs allow for. */
 static int sys_socket(struct call *call)
 {
@@ -24,11 +31,12 @@ static int sys_socket(struct call *call)
     if (family == AF_NETLINK)
         return protocol == NETLINK_ROUTE ? CALL_CONTINUE : -EPROTONOSUPPORT;
     if (family != AF_INET && family != AF_INET6)
-        return -EAFNOSUPPORT;
+        return refuse_kind(call, -EAFNOSUPPORT);
     if ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
         (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))
         return CALL_CONTINUE;
-    return -EPROTONOSUPPORT;
+    /* Programs try Multipath TCP as a matter of course, and fall back. */
+    return protocol == IPPROTO_MPTCP ? -EPROTONOSUPPORT : refuse_kind(call, -EPROTONOSUPPORT);
 }
 
 static int sys_socketpair(struct call *call)

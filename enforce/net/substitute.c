@@ -37,14 +37,22 @@ static void edit_switch(const struct policy *policy, char *line, struct buf *out
         buf_printf(out, "%s\n", line);
 }
 
+static void keep_line(const struct policy *policy, char *line, struct buf *out)
+{
+    (void)policy;
+    buf_printf(out, "%s\n", line);
+}
+
 static const struct substitute {
     const char *path;
-    const char *first_lines;
+    const char *first_lines; /* NULL: the proxy's authority, for programs that read no variable. */
     void (*edit)(const struct policy *policy, char *line, struct buf *out); /* NULL keeps none. */
 } substitutes[] = {
     { "/etc/resolv.conf", "nameserver " STUB_ADDRESS "\nsearch .\n", NULL },
     { "/etc/hosts", "", edit_hosts },
     { "/etc/nsswitch.conf", "hosts: files dns\n", edit_switch },
+    { "/etc/ssl/certs/ca-certificates.crt", NULL, keep_line },
+    { "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", NULL, keep_line },
 };
 
 /* Any of them may be a link, to a name such as stub-resolv.conf. */
@@ -62,7 +70,8 @@ static int compose(const struct broker *broker, const struct substitute *substit
 {
     cleanup_buf struct buf original = { 0 };
 
-    buf_add_str(out, substitute->first_lines);
+    buf_add_str(out, substitute->first_lines ? substitute->first_lines
+                                             : broker->context->state->authority);
     if (!substitute->edit)
         return buf_status(out);
     cleanup_fd int fd = proc_reopen(&broker->proc, object->fd, O_RDONLY);
@@ -90,7 +99,8 @@ int net_substitute_file(struct call *call, const struct object *object)
     for (size_t i = 0; i < ARRAY_SIZE(substitutes); i++) {
         cleanup_buf struct buf text = { 0 };
 
-        if (!applies(&substitutes[i], object))
+        if ((!substitutes[i].first_lines && !call->broker->context->state->authority[0]) ||
+            !applies(&substitutes[i], object))
             continue;
         int r = compose(call->broker, &substitutes[i], object, &text);
         return r < 0 ? r : seal(path_last(substitutes[i].path), &text);

@@ -8,6 +8,7 @@
 #include "enforce/egress/proxy/scrub.h"
 #include "enforce/egress/proxy/standin.h"
 #include "enforce/egress/proxy/upstream.h"
+#include "enforce/egress/secret_source.h"
 #include "tests/base/unit.h"
 
 #define HOST "api.test"
@@ -100,6 +101,43 @@ static void random_bytes_are_no_hello(void **state)
     assert_int_equal(watch(&noise, 1400), 0);
 }
 
+static void only_a_well_formed_hello_counts_in_plain_data(void **state)
+{
+    /* The record's version, the hello's version, and the session's length. */
+    static const struct {
+        size_t at;
+        char value;
+    } flaws[] = { { 1, 0 }, { 9, 0 }, { 43, 33 } };
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
+        cleanup_buf struct buf plain = { 0 };
+
+        buf_add_char(&plain, 'x');
+        add_hello("other.test", 4096, &plain);
+        assert_int_equal(watch(&plain, 100), -EACCES);
+        plain.data[1 + flaws[i].at] = flaws[i].value;
+        assert_int_equal(watch(&plain, 100), 0);
+        plain.data[0] = '\x15';
+        if (flaws[i].value == 0)
+            assert_int_equal(watch(&plain, 100), -EACCES);
+    }
+}
+
+static void a_command_that_closes_its_output_is_still_timed(void **state)
+{
+    const char *argv[] = { "/bin/sh", "-c", "echo token; exec >&-; sleep 20", NULL };
+    struct policy_secret secret = { .name = "T", .source = SECRET_FROM_COMMAND, .argv = argv };
+    cleanup_diag struct diag diag = { 0 };
+    cleanup(secret_freep) char *value = NULL;
+
+    (void)state;
+    assert_int_equal(secret_fetch_within(NULL, &secret, 200, &value, &diag), -ETIMEDOUT);
+    argv[2] = "echo token; exec >&-";
+    assert_int_equal(secret_fetch(NULL, &secret, &value, &diag), 0);
+    assert_string_equal(value, "token");
+}
+
 static void only_the_start_of_a_secret_is_held_back(void **state)
 {
     static struct spellings spellings;
@@ -169,6 +207,8 @@ int main(void)
         cmocka_unit_test(a_hello_is_judged_however_it_is_divided),
         cmocka_unit_test(a_later_hello_is_judged_too),
         cmocka_unit_test(random_bytes_are_no_hello),
+        cmocka_unit_test(only_a_well_formed_hello_counts_in_plain_data),
+        cmocka_unit_test(a_command_that_closes_its_output_is_still_timed),
         cmocka_unit_test(only_the_start_of_a_secret_is_held_back),
         cmocka_unit_test(no_proxy_names_hosts_domains_and_networks),
         cmocka_unit_test(stand_ins_run_out_without_being_reused),

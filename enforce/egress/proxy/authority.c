@@ -35,17 +35,12 @@ struct extension {
 };
 
 static const char *const trust_variables[] = {
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "CARGO_HTTP_CAINFO",
-    "AWS_CA_BUNDLE",
-    "DENO_CERT",
-    "NIX_SSL_CERT_FILE",
-    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "SSL_CERT_FILE",     "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",    "NODE_EXTRA_CA_CERTS",
+    "npm_config_cafile", "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",          "CARGO_HTTP_CAINFO",
+    "AWS_CA_BUNDLE",     "DENO_CERT",
+    "NIX_SSL_CERT_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
 
 static bool add_extensions(X509 *certificate, X509 *issuer, const struct extension *extensions)
@@ -196,7 +191,8 @@ static void load_verifier(void)
     verifier.context = context;
 }
 
-static int write_bundle(const struct authority *authority, const char *path)
+static int write_bundle(const struct authority *authority, const char *path,
+                        struct run_state *state)
 {
     cleanup(BIO_freep) BIO *pem = BIO_new(BIO_s_mem());
     char *text = NULL;
@@ -204,12 +200,15 @@ static int write_bundle(const struct authority *authority, const char *path)
     if (!pem || verifier.roots.failed || !PEM_write_bio_X509(pem, authority->certificate))
         return -ENOMEM;
     long size = BIO_get_mem_data(pem, &text);
+    if ((size_t)size >= sizeof(state->authority))
+        return -E2BIG;
+    memcpy(state->authority, text, (size_t)size);
     cleanup_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     int r = fd < 0 ? negative_errno() : write_all(fd, text, (size_t)size);
     return r < 0 ? r : write_all(fd, buf_str(&verifier.roots), verifier.roots.size);
 }
 
-int authority_create(const char *tmpdir, struct authority **ret, struct buf *variables,
+int authority_create(const struct context *context, struct authority **ret, struct buf *variables,
                      struct diag *diag)
 {
     static struct authority authority; /* It lasts as long as the process. */
@@ -221,11 +220,11 @@ int authority_create(const char *tmpdir, struct authority **ret, struct buf *var
     int r = add_roots(&verifier.roots, diag);
     if (r < 0)
         return r;
-    r = path_join(tmpdir, BUNDLE_NAME, path);
+    r = path_join(context->tmpdir, BUNDLE_NAME, path);
     if (r == 0)
-        r = write_bundle(&authority, path);
+        r = write_bundle(&authority, path, context->state);
     if (r < 0)
-        return diag_errno(diag, r, "cannot write %s in %s", BUNDLE_NAME, tmpdir);
+        return diag_errno(diag, r, "cannot write %s in %s", BUNDLE_NAME, context->tmpdir);
     for (size_t i = 0; i < ARRAY_SIZE(trust_variables); i++)
         buf_printf(variables, "%s=%s%c", trust_variables[i], path, '\0');
     *ret = &authority;

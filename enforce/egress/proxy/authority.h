@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 
 #include "compiler/network.h"
+#include "enforce/control/context.h"
 
 struct authority;
 
@@ -11,8 +12,8 @@ struct authority;
  * Writes the host's roots and the new authority to a file in TMPDIR, and appends to VARIABLES, each
  * closed by a NUL, the settings that make programs trust that file.
  */
-must_check int authority_create(const char *tmpdir, struct authority **ret, struct buf *variables,
-                                struct diag *diag);
+must_check int authority_create(const struct context *context, struct authority **ret,
+                                struct buf *variables, struct diag *diag);
 
 /* The host that the client's hello names, as the handshake finds it. */
 struct server_name {

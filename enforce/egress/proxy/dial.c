@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
+#include <resolv.h>
 #include <stdio.h>
 #include <sys/un.h>
 
@@ -46,6 +47,13 @@ static struct net_address address_of_entry(const struct addrinfo *entry)
     return address;
 }
 
+/* The search list would send out, and dial, a name that no rule allows. _res is the thread's. */
+static void forgo_search_list(void)
+{
+    if (res_init() == 0)
+        _res.options &= ~(unsigned long)(RES_DNSRCH | RES_DEFNAMES);
+}
+
 static int resolve(struct link *link, const struct net_target *target, struct candidates *ret)
 {
     const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
@@ -60,6 +68,8 @@ static int resolve(struct link *link, const struct net_target *target, struct ca
     int r = link_expect_delay(link);
     if (r < 0)
         return r;
+    if (target == &link->target && strchr(target->name, '.'))
+        forgo_search_list();
     r = getaddrinfo(target->name, NULL, &hints, &found);
     if (r != 0) {
         link_record_failure(link, link_event(link), gai_strerror(r));

@@ -67,7 +67,7 @@ static int write_field(struct exchange *exchange, const struct http_field *field
         (exchange->scrubber.spellings && http_field_is_among(field, disguising_fields)))
         return 0;
     buf_printf(out, "%s: ", field->name);
-    if (reveal)
+    if (reveal && !http_field_is(field, "Host"))
         r = secrets_swap(link->proxy->secrets, &link->target, field, out, &exchange->secrets_used);
     else
         buf_add_str(out, field->value);
@@ -84,15 +84,23 @@ int exchange_write_request(struct exchange *exchange, bool reveal)
         secrets_spellings(exchange->link->proxy->secrets, &exchange->link->target);
     exchange->request_body = http_body_of(request);
     exchange->closing = http_closes(request);
+
+    /* A server that leaves a body unread would take it for the next request, which nobody judged.
+     */
+    exchange->spends_server = exchange->request_body.state != BODY_DONE;
+    if (exchange->spends_server && names_websocket(request))
+        return exchange_fail(exchange, 400, "a request to upgrade cannot have a body");
     buf_printf(out, "%s %s%s HTTP/1.%d\r\n", request->method, buf_str(&exchange->path),
                strchrnul(request->target, '?'), !request->is_1_0);
+    if (!http_value(request, "Host"))
+        buf_printf(out, "Host: %s\r\n", buf_str(&exchange->link->name));
     for (size_t i = 0; i < request->field_count; i++)
         if (write_field(exchange, &request->fields[i], reveal, out) < 0)
             return exchange_fail(exchange, 503, "a secret could not be put into the request");
     if (exchange->scrubber.spellings)
         buf_add_str(out, "Accept-Encoding: identity\r\n");
-    finish_head(request->framing, request->length, names_websocket(request), exchange->closing,
-                out);
+    finish_head(request->framing, request->length, names_websocket(request),
+                exchange->closing || exchange->spends_server, out);
     return buf_status(out);
 }
 
@@ -136,8 +144,8 @@ static enum http_framing begin_reply(struct exchange *exchange)
     exchange->upgraded = reply->status == 101;
     if (exchange->upgraded)
         exchange->reply_body.state = BODY_UNTIL_CLOSE;
-    exchange->closing |=
-        exchange->upgraded || http_closes(reply) || exchange->request_body.state != BODY_DONE;
+    exchange->closing |= exchange->upgraded || (http_closes(reply) && !exchange->spends_server) ||
+                         exchange->request_body.state != BODY_DONE;
     if (exchange->upgraded || reply->status == 204)
         return FRAMING_NONE;
     if (reply->status == 304 || str_equal(exchange->request.method, "HEAD") ||

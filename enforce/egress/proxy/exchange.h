@@ -17,8 +17,9 @@ struct exchange {
     struct scrubber scrubber;
     struct websocket websocket;
     bool reuses_server;
-    bool replying; /* The client has been given a final head. */
-    bool chunked;  /* Towards the client. */
+    bool spends_server; /* The server has been told to close, though the client may stay. */
+    bool replying;      /* The client has been given a final head. */
+    bool chunked;       /* Towards the client. */
     bool upgraded;
     bool closing; /* The connection ends with this exchange. */
 

@@ -9,6 +9,7 @@
 
 struct hello_watch {
     const char *host;
+    bool begun, opened_as_tls;
     struct buf unfinished; /* From the start of the first hello that may still be going on. */
     char other[256];       /* The name that was refused; it can hold any bytes. */
 };

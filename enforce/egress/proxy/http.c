@@ -11,20 +11,33 @@
 #include "enforce/egress/proxy/exchange.h"
 
 #define TLS_FIRST_BYTE 0x16
+#define TLS_ALERT_BYTE 0x15
 
 struct session {
     struct link *link;
     struct stream client, server;
     enum net_scheme scheme;
     struct server_name name;
-    bool server_is_used;
+    bool server_is_used, server_is_spent;
     char fault[160];
 };
 
-/* Some servers obey these in place of the method or path that was judged. */
+/* Some servers obey these in place of the method, path or host that was judged. */
 static const char *const overriding_fields[] = {
-    "X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override",
-    "X-Original-URL",         "X-Rewrite-URL", NULL,
+    "X-HTTP-Method-Override",
+    "X-HTTP-Method",
+    "X-Method-Override",
+    "X-Original-URL",
+    "X-Rewrite-URL",
+    "X-Original-URI",
+    "X-Forwarded-URI",
+    "X-Forwarded-Host",
+    "X-Forwarded-Server",
+    "X-Original-Host",
+    "X-Host",
+    "X-HTTP-Host-Override",
+    "Forwarded",
+    NULL,
 };
 
 static pthread_mutex_t counting = PTHREAD_MUTEX_INITIALIZER;
@@ -141,7 +154,7 @@ static int check_request(const struct session *session, struct exchange *exchang
                                                          : "the policy has this host as http");
     for (size_t i = 0; i < request->field_count; i++)
         if (http_field_is_among(&request->fields[i], overriding_fields))
-            return exchange_fail(exchange, 403, "a header overrides the method or the path");
+            return exchange_fail(exchange, 403, "a header overrides the method, path or host");
     return 0;
 }
 
@@ -188,10 +201,10 @@ static int reach_server(struct session *session, struct exchange *exchange)
 {
     struct stream *server = &session->server;
 
-    if (stream_fill(server) || server->ended || server->unwritable || server->in.size > 0 ||
-        server->out.size > 0) {
+    if (session->server_is_spent || stream_fill(server) || server->ended || server->unwritable ||
+        server->in.size > 0 || server->out.size > 0) {
         stream_free(server);
-        session->server_is_used = false;
+        session->server_is_used = session->server_is_spent = false;
         link_drop_server(session->link);
         int r = dial(session->link);
         if (r < 0) {
@@ -243,6 +256,7 @@ static int forward_request(struct session *session, struct exchange *exchange)
         r = exchange_write_request(exchange, is_private);
     if (r == 0)
         r = record_request(exchange, rule);
+    session->server_is_spent = exchange->spends_server;
     return r < 0 ? r : exchange_run(exchange);
 }
 
@@ -283,11 +297,31 @@ static bool serve_request(struct session *session)
     return r == 0 && !exchange.closing;
 }
 
+/* An HTTP server says nothing unasked, other than to end an idle connection. */
+static bool server_speaks_first(const struct link *link)
+{
+    struct pollfd sides[] = {
+        { .fd = link->client, .events = POLLIN },
+        { .fd = link->server, .events = POLLIN },
+    };
+    char first = 0;
+
+    return TEMP_FAILURE_RETRY(poll(sides, 2, -1)) > 0 && !sides[0].revents &&
+           recv(link->server, &first, 1, MSG_PEEK | MSG_DONTWAIT) > 0 && first != 'H' &&
+           first != TLS_ALERT_BYTE;
+}
+
 static int greet_client(struct session *session)
 {
     struct stream *client = &session->client;
     unsigned char first = 0;
 
+    if (server_speaks_first(session->link)) {
+        int r = link_refuse(session->link, HTTP_ONLY_ADVICE);
+
+        link_reset(session->link);
+        return r;
+    }
     if (await_socket(client->fd, POLLIN, NO_DEADLINE) < 0 ||
         recv(client->fd, &first, 1, MSG_PEEK) <= 0)
         return -EPIPE;

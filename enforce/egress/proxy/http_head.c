@@ -112,7 +112,7 @@ static int parse_request_line(char *line, struct http_head *head)
     const char *target = strsep(&line, " ");
 
     if (!is_token(method) || !parse_version(line, head))
-        return fault(head, 400, "this is not an HTTP/1.1 request");
+        return fault(head, 400, HTTP_ONLY_ADVICE);
     if (target[0] != '/' || strpbrk(target, "\t#") || strcasecmp(method, "CONNECT") == 0)
         return fault(head, 400, "the request's target must be a path");
     head->method = method;
@@ -150,11 +150,23 @@ static int parse(const char *bytes, size_t size, int (*parse_first)(char *, stru
     return r < 0 ? r : used;
 }
 
+/* Another protocol may send one line, and then wait. */
+static int check_first_line(const char *bytes, size_t size, struct http_head *head)
+{
+    const char *end = size > 0 ? memmem(bytes, size, "\r\n", 2) : NULL;
+
+    if (end && !memmem(bytes, (size_t)(end - bytes), " HTTP/1.", strlen(" HTTP/1.")))
+        return fault(head, 400, HTTP_ONLY_ADVICE);
+    return -EAGAIN;
+}
+
 int http_parse_request(const char *bytes, size_t size, struct http_head *head)
 {
     int r = parse(bytes, size, parse_request_line, head);
     size_t hosts = count_fields(head, "Host");
 
+    if (r == -EAGAIN)
+        return check_first_line(bytes, size, head);
     if (r > 0 && (hosts > 1 || (hosts == 0 && !head->is_1_0)))
         return fault(head, 400, "there must be one Host header");
     return r;
@@ -210,9 +222,21 @@ bool http_closes(const struct http_head *head)
     return head->is_1_0 || http_lists(head, "Connection", "close");
 }
 
+static int fold(char c)
+{
+    return ispunct((unsigned char)c) ? '-' : tolower((unsigned char)c);
+}
+
+static bool is_spelling_of(const char *text, const char *name)
+{
+    for (; *name && fold(*text) == fold(*name); name++)
+        text++;
+    return !*text && !*name;
+}
+
 bool http_field_is_among(const struct http_field *field, const char *const *names)
 {
-    while (*names && !http_field_is(field, *names))
+    while (*names && !is_spelling_of(field->name, *names))
         names++;
     return *names != NULL;
 }

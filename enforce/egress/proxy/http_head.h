@@ -6,6 +6,10 @@
 #include "base/buf.h"
 #include "enforce/egress/bounds.h"
 
+#define HTTP_ONLY_ADVICE                                                                           \
+    "only HTTP/1 passes to this host; for other protocols, give its http, secret and limit rules " \
+    "a port"
+
 enum http_framing {
     FRAMING_NONE, /* No field says: a request has no body, and a reply's lasts until the close. */
     FRAMING_LENGTH,
@@ -40,6 +44,8 @@ must_check int http_parse_reply(const char *bytes, size_t size, struct http_head
 void http_head_free(struct http_head *head);
 
 bool http_field_is(const struct http_field *field, const char *name);
+
+/* Takes any punctuation for a hyphen, as CGI and its heirs do. */
 bool http_field_is_among(const struct http_field *field, const char *const *names);
 
 /* The first field called NAME, or NULL. */

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/message.h"
+#include "enforce/broker/record.h"
 #include "enforce/broker/wait.h"
 #include "enforce/control/helper.h"
 #include "enforce/egress/proxy/authority.h"
@@ -59,6 +60,12 @@ static int accept_request(struct proxy *proxy, int channel)
         return r == -EPIPE ? r : 0; /* Out of descriptors: the broker sees its socket close. */
 
     r = link_new(proxy, &request, &link);
+    if (r == -EAGAIN)
+        context_deny(
+            &proxy->context,
+            (struct audit_event){
+                .op = "connect", .pid = request.pid, .exe = request.exe, .path = request.target },
+            BUILT_IN_RULE("The run has too many connections."));
     if (r < 0) {
         message_send(reply, &r, sizeof(r), NULL, 0);
         return 0;
@@ -99,8 +106,20 @@ static int dispatch(struct proxy *proxy, int channel, int cutter)
     return r < 0 && r != -EPIPE ? r : 0;
 }
 
-static int prepare(struct proxy *proxy, char *const *pinned_hosts, struct buf *variables,
-                   struct diag *diag)
+static void warn_of_unjudged_addresses(const struct proxy *proxy)
+{
+    cleanup_diag struct diag warning = { 0 };
+
+    if ((proxy->upstreams.plain.target.port || proxy->upstreams.secure.target.port) &&
+        policy_restricts_addresses(proxy->context.policy)) {
+        diag_note(&warning,
+                  "warning: rules on addresses do not bind names that the upstream proxy resolves");
+        diag_flush(&warning);
+    }
+}
+
+static int prepare(struct proxy *proxy, char *const *pinned_hosts, int exposed,
+                   struct buf *variables, struct diag *diag)
 {
     const struct policy *policy = proxy->context.policy;
     size_t limit_count = 0;
@@ -119,9 +138,11 @@ static int prepare(struct proxy *proxy, char *const *pinned_hosts, struct buf *v
         r = pin_parse(pinned_hosts[i], &proxy->pins[i], diag);
     if (r == 0)
         r = secrets_fetch(policy, &proxy->secrets, variables, diag);
+    if (r == 0)
+        r = secrets_check_exposed(proxy->secrets, exposed, variables, diag);
     if (r == 0 && policy_inspects(policy))
-        r = authority_create(proxy->context.tmpdir, &proxy->authority, variables, diag);
-    if (r == 0 && (variables->failed || variables->size > GREETING_BYTES_MAX))
+        r = authority_create(&proxy->context, &proxy->authority, variables, diag);
+    if (r == 0 && (variables->failed || variables->size >= GREETING_BYTES_MAX))
         r = diag_error(diag, -E2BIG, "the policy has too many secrets");
     return r;
 }
@@ -129,7 +150,7 @@ static int prepare(struct proxy *proxy, char *const *pinned_hosts, struct buf *v
 int proxy_serve(char *const *pinned_hosts, size_t count, struct diag *diag)
 {
     static struct proxy proxy; /* Threads outlive this call. */
-    cleanup_buf struct buf greeting = { 0 };
+    cleanup_buf struct buf greeting = { 0 }, variables = { 0 };
     cleanup_diag struct diag refusal = { 0 };
     int fds[HELPER_FDS_MAX];
 
@@ -137,13 +158,13 @@ int proxy_serve(char *const *pinned_hosts, size_t count, struct diag *diag)
     if (r < 0)
         return r;
     proxy.pin_count = count;
-    buf_add_char(&greeting, GREETING_READY);
-    int prepared = prepare(&proxy, pinned_hosts, &greeting, &refusal);
-    if (prepared < 0) {
-        buf_truncate(&greeting, 0);
-        buf_add_char(&greeting, GREETING_FAILED);
-        buf_add_str(&greeting, buf_str(&refusal.text));
-    }
+    int prepared = prepare(&proxy, pinned_hosts, fds[PROXY_EXPOSED], &variables, &refusal);
+    const struct buf *text = prepared < 0 ? &refusal.text : &variables;
+    close_fd(&fds[PROXY_EXPOSED]);
+    if (prepared == 0)
+        warn_of_unjudged_addresses(&proxy);
+    buf_add_char(&greeting, prepared < 0 ? GREETING_FAILED : GREETING_READY);
+    buf_add(&greeting, buf_str(text), text->size);
     r = message_send(fds[PROXY_CUTTER], greeting.data, greeting.size, NULL, 0);
     if (r == 0 && prepared == 0)
         r = dispatch(&proxy, fds[PROXY_CHANNEL], fds[PROXY_CUTTER]);

@@ -6,6 +6,7 @@
 
 #include "audit/base64.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "enforce/announce.h"
 #include "enforce/broker/broker.h"
@@ -111,6 +112,55 @@ int secrets_fetch(const struct policy *policy, struct secrets **ret, struct buf 
     }
     *ret = secrets; /* Even after a failure, which ends the process. */
     return r;
+}
+
+static bool is_overridden(const char *entry, const struct buf *variables)
+{
+    for (size_t at = 0; at < variables->size; at += strlen(variables->data + at) + 1)
+        if (strncmp(variables->data + at, entry, strcspn(entry, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+/* The name of a secret that TEXT holds in any spelling, or NULL. */
+static const char *secret_within(const struct secrets *secrets, const char *text)
+{
+    for (size_t i = 0; i < secrets->spellings.count; i++) {
+        const struct spelling *spelling = &secrets->spellings.items[i];
+
+        if (spelling->size < SECRET_SOUGHT_BYTES_MIN || !strstr(text, spelling->real))
+            continue;
+        for (size_t owner = 0; owner < secrets->count; owner++)
+            if (str_equal(secrets->items[owner].placeholder, spelling->shown))
+                return secrets->items[owner].rule->name;
+    }
+    return NULL;
+}
+
+int secrets_check_exposed(const struct secrets *secrets, int file, const struct buf *variables,
+                          struct diag *diag)
+{
+    cleanup_buf struct buf text = { 0 };
+
+    int r = read_all(file, EXPOSED_BYTES_MAX, &text);
+    if (r < 0)
+        return diag_errno(diag, r, "cannot search the command for secrets");
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1) {
+        const char *entry = text.data + at, *value = strchrnul(entry, '=');
+        const char *name = *value ? secret_within(secrets, value + 1) : NULL;
+
+        if (name && value == entry)
+            return diag_error(diag, -EPERM,
+                              "secret %s: an argument holds its value; let a shell in the run "
+                              "expand it, as in sh -c '... $%s'",
+                              name, name);
+        if (name && !is_overridden(entry, variables))
+            return diag_error(diag, -EPERM,
+                              "secret %s: the variable %.*s holds its value; keep that out of the "
+                              "run, or make it a secret too",
+                              name, (int)(value - entry), entry);
+    }
+    return 0;
 }
 
 const struct spellings *secrets_spellings(const struct secrets *secrets,

@@ -11,6 +11,10 @@ struct secrets;
 must_check int secrets_fetch(const struct policy *policy, struct secrets **ret,
                              struct buf *variables, struct diag *diag);
 
+/* Fails if FILE, which is PROXY_EXPOSED, holds a value that VARIABLES do not override. */
+must_check int secrets_check_exposed(const struct secrets *secrets, int file,
+                                     const struct buf *variables, struct diag *diag);
+
 /* What TARGET's replies must not show; NULL if no secret is for it. */
 const struct spellings *secrets_spellings(const struct secrets *secrets,
                                           const struct net_target *target);
