@@ -1,6 +1,7 @@
 """Each request to a host that an `http` rule names is judged, and nothing else gets through."""
 
 import http.client
+import os
 import socket
 import ssl
 import threading
@@ -8,7 +9,7 @@ import threading
 import pytest
 
 from network_fixtures import as_user, await_question, network_records, trusted_certificate, under
-from servers import Server, Web, echo, make_certificate, read_all, read_head
+from servers import Handler, Server, Web, echo, make_certificate, read_all, read_head
 
 pytestmark = as_user
 
@@ -84,6 +85,10 @@ REFUSED = {
     request("GET /", *["A: b"] * 300): 431,
     request("GET /").replace(b"api", b"other"): 403,
     request("POST /", "X-HTTP-Method-Override: DELETE"): 403,
+    request("POST /", "X_HTTP_Method.Override: DELETE"): 403,
+    request("GET /", "X-Forwarded-Host: other.test"): 403,
+    request("GET /", "Forwarded: host=other.test"): 403,
+    request("GET /", "Upgrade: websocket", "Content-Length: 1", body="x"): 400,
     b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n": 400,
     b"SSH-2.0-client\r\n": 400,
     b"\0\1\2": 400,
@@ -113,6 +118,58 @@ def test_a_request_cannot_hide_in_a_body(box):
         assert statuses(agent.call(send_raw, web.port, data)) == [403]
         assert web.requests[0][3] == hidden.encode()
         assert ("DELETE", "/") not in web.seen()
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_body_that_the_server_leaves_unread_is_no_request(box, method):
+    class Careless(Handler):
+        def read_body(self):
+            return b""
+
+    hidden = request("DELETE /", "Connection: close").decode()
+    data = request(f"{method} /", f"Content-Length: {len(hidden)}", body=hidden)
+    with Web() as web:
+        web.serve = lambda connection: Careless(connection, ("", 0), web)
+        with box.agent(**under(allow_all(web))) as agent:
+            assert statuses(agent.call(send_raw, web.port, data + request("GET /b"))) == [200] * 2
+        assert web.seen() == [(method, "/"), ("GET", "/b")]
+        with socket.create_connection(("127.0.0.1", web.port)) as control:
+            control.sendall(data)
+            read_all(control)
+        assert web.seen()[-1] == ("DELETE", "/")
+
+
+def test_the_server_is_always_told_the_host(box):
+    with Web() as web, box.agent(**under(allow_all(web))) as agent:
+        for data in b"GET / HTTP/1.0\r\n\r\n", request("GET /"):
+            assert statuses(agent.call(send_raw, web.port, data)) == [200]
+    hosts = [headers.get_all("Host") for _, _, headers, _ in web.requests]
+    assert hosts == [[f"api.test:{web.port}"], ["api.test"]]
+
+
+def test_other_protocols_are_refused_at_once(box):
+    def listen(port):
+        return socket.create_connection(("api.test", port)).recv(100)
+
+    with Server(lambda connection: connection.sendall(b"220 hi")) as eager, Server(echo) as quiet:
+        with box.agent(**under('allow connect "api.test"')) as agent:
+            assert agent.call(listen, eager.port) == b"220 hi"
+        with box.agent(**under('allow connect "*"', 'limit requests 9 to "api.test"')) as agent:
+            assert agent.attempt(listen, eager.port) == "ECONNRESET"
+            reply = agent.call(send_raw, quiet.port, b"SSH-2.0-client\r\n", then_close=False)
+            assert statuses(reply) == [400]
+    assert ["a port" in each["because"] for each in box.records(verdict="deny")].count(True) == 2
+
+
+def test_programs_with_their_own_roots_trust_the_proxy(box):
+    roots = "/etc/ssl/certs/ca-certificates.crt"
+    if not os.path.exists(roots):
+        pytest.skip(f"there is no {roots}")
+    with Web(trusted_certificate(box)) as web:
+        curl = f"curl -sS --cacert {roots} {web.url('/')}"
+        how = under(f'allow http GET "{web.url("/")}"')
+        assert box.run(f'{curl} && test -s "$npm_config_cafile"', **how).stdout == "hello"
+        box.run(curl, status=60, **under('allow connect "api.test"'))
 
 
 @pytest.mark.slow

@@ -1,7 +1,9 @@
 """Connections go where a rule allows, and nowhere else."""
 
 import concurrent.futures
+import contextlib
 import errno
+import glob
 import os
 import select
 import shutil
@@ -183,6 +185,80 @@ def test_bulk_data_arrives_whole_both_ways(box):
         with box.agent(**under('allow connect "api.test:*" "127.0.0.1:*"')) as agent:
             assert agent.call(pump, ("api.test", server.port))
             assert agent.call(pump, ("127.0.0.1", server.port))
+
+
+@as_user
+def test_programs_and_libraries_are_not_taken_for_tls(box):
+    def upload(port, path):
+        with open(path, "rb") as file:
+            return talk(("api.test", port), message=file.read())
+
+    def count(connection):
+        connection.sendall(b"%d" % len(read_all(connection)))
+
+    paths = [PYTHON, shutil.which("node"), *glob.glob("/usr/lib/*/lib[lt]san.so.?")]
+    with Server(count) as server, box.agent(**under('allow connect "api.test:*"')) as agent:
+        for path in paths:
+            assert int(agent.call(upload, server.port, path)) == os.path.getsize(path)
+
+
+@as_user
+@pytest.mark.parametrize(
+    "command, opening",
+    [
+        ("psql -Xw -U me -h api.test -p {}", struct.pack("!2I", 8, 80877103)),
+        ("ssh -F none -o BatchMode=yes -p {} me@api.test", b"SSH-2.0-"),
+    ],
+    ids=["psql", "ssh"],
+)
+def test_programs_that_know_no_proxy(box, command, opening):
+    if not shutil.which(program := command.split()[0]):
+        pytest.skip(f"{program} is not installed")
+    heard = []
+    with Server(lambda peer: heard.append(peer.recv(8))) as allowed, Server(echo) as denied:
+        how = under(f'allow connect "api.test:{allowed.port}"')
+        box.run(command.format(allowed.port), status=None, **how)
+        assert "Permission denied" in box.run(command.format(denied.port), None, **how).stderr
+    assert (heard[:1], denied.connections) == ([opening], 0)
+
+
+@as_user
+def test_revoking_ends_open_connections(box):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = server.getsockname()
+        socat = ["socat", "-", f"TCP:api.test:{address[1]}"]
+        process = box.start(socat, **under('allow connect "api.test:*"'))
+        server.settimeout(box.settings.patience)
+        with server.accept()[0] as peer:
+            peer.sendall(b"open\n")
+            assert process.read_line() == "open" and not is_readable(peer)
+            box.remit("revoke", "--all")
+            peer.settimeout(box.settings.patience)
+            with contextlib.suppress(ConnectionResetError):
+                assert peer.recv(1) == b""
+        process.finish(137)
+
+
+@as_user
+def test_a_refused_kind_of_socket_is_recorded(box):
+    def make(kind, protocol):
+        socket.socket(AF_INET, kind, protocol).close()
+
+    with box.agent(**under()) as agent:
+        assert agent.attempt(make, SOCK_DGRAM, 0) == "ok"
+        assert agent.attempt(make, socket.SOCK_RAW, socket.IPPROTO_ICMP) == "EPROTONOSUPPORT"
+    assert network_records(box, "syscall", path=b"socket") == [("deny", "socket")]
+
+
+@as_user
+def test_the_plan_and_the_launch_state_the_gaps(box):
+    rules = 'allow connect "db.test:5432"', 'deny connect "10.0.0.0/8"'
+    plan = box.remit("check", "--plan", box.policy("\n".join(rules))).stdout
+    assert "not recorded" in plan and "upstream proxy" in plan
+    proxy = dict(https_proxy="http://proxy.test:3128")
+    assert "upstream proxy" in box.run("true", **under(*rules, **proxy)).stderr
+    assert "upstream proxy" not in box.run("true", **under(rules[0], **proxy)).stderr
+    assert "upstream proxy" not in box.run("true", **under(*rules)).stderr
 
 
 @as_user

@@ -211,3 +211,20 @@ def test_the_run_cannot_plant_what_a_command_runs(box):
         assert tokens(web) == ["Bearer a-lease"] * 2 and not planted.exists()
     box.unconfined([box.outside / "bin/vault"])
     assert planted.exists()
+
+
+@as_user
+@pytest.mark.parametrize("source", ["environment", "command"])
+def test_a_value_in_an_argument_or_another_variable_stops_the_launch(box, source):
+    vault = box.write(box.outside / "vault", f"#!/bin/sh\necho {REAL}\n", 0o755)
+    rules = RULES[0], RULES[1] + f' from command "{vault}"' * (source == "command"), 'allow env "*"'
+    result = box.run(["touch", "ran", f"Bearer {REAL}"], status=125, **under(*rules, TOKEN=REAL))
+    assert "an argument holds its value" in result.stderr and REAL not in result.stderr
+    assert box.records()[0]["op"] == "start" and REAL not in str(box.records())
+    result = box.run("touch ran", status=125, **under(*rules, TOKEN=REAL, TWIN=f"x{REAL}"))
+    assert "TWIN holds its value" in result.stderr and not (box.workspace / "ran").exists()
+    box.run(["touch", "ran"], **under(*rules, TOKEN=REAL, TWIN="other"))
+    assert box.records()[0]["argv"] == ["touch", "ran"]
+    box.remit("audit", "list")
+    box.verify()
+    assert not any(REAL.encode() in path.read_bytes() for path in box.state.rglob("*.*"))

@@ -12,10 +12,13 @@
 static struct sockaddr_in address = { .sin_family = AF_INET };
 static in_port_t ports[2];
 
+/* It naps, to leave the cores to the broker; each waking lands at some point of a connect. */
 static void *flip(void *unused)
 {
-    for (unsigned turn = 0;; turn++)
-        __atomic_store_n(&address.sin_port, ports[turn / 64 % 2], __ATOMIC_RELAXED);
+    for (unsigned turn = 0;; turn++) {
+        __atomic_store_n(&address.sin_port, ports[turn % 2], __ATOMIC_RELAXED);
+        usleep(turn % 2 ? 400 : 1);
+    }
     return unused;
 }
 
