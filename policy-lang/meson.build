@@ -1,17 +1,5 @@
 embed = executable('embed', 'embed.c', dependencies: base)
-
-presets = custom_target(
-  'presets',
-  input: files(
-    'presets/default.pol',
-    'presets/host-tools.pol',
-    'presets/secrets.pol',
-    'presets/system.pol',
-  ),
-  output: 'presets.c',
-  command: [embed, 'embedded_presets', '@INPUT@'],
-  capture: true,
-)
+subdir('presets')
 
 policy_lang_lib = static_library(
   'policy-lang',
