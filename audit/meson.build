@@ -10,6 +10,7 @@ audit_lib = static_library(
     'key.c',
     'merkle.c',
     'note.c',
+    'originals.c',
     'query.c',
     'recorder.c',
     'recover.c',
