@@ -21,9 +21,9 @@ struct judgement {
 
 const char *file_op_name(enum file_op op)
 {
-    for (unsigned bit = 0; operation_names[bit]; bit++)
+    for (unsigned bit = 0; operation_words[bit]; bit++)
         if (op == 1U << bit)
-            return operation_names[bit];
+            return operation_words[bit];
     return op == FILE_WRITE ? "write" : "unknown";
 }
 

@@ -34,10 +34,10 @@ static bool parse_operations(struct parser *parser, struct statement *statement)
         return parser_expected(parser,
                                "an operation (read, write, create, modify, delete, attr or exec), "
                                "`env`, `syscall`, `connect`, `listen` or `http`",
-                               operation_names, rule_words);
+                               operation_words, rule_words);
     if (parser->next->type == TOKEN_WORD)
         return parser_expected(parser, "an operation, or a pattern in double quotes",
-                               operation_names, rule_words);
+                               operation_words, rule_words);
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "policy-lang/parser.h"
 
-const char *const operation_names[] = {
+const char *const operation_words[] = {
     "read", "create", "modify", "delete", "attr", "exec", NULL
 };
 const char *const checker_names[] = { "git-config", "git-link", NULL };
@@ -38,7 +38,7 @@ enum subject subject_from_word(const char *word)
 
 unsigned operations_from_word(const char *word)
 {
-    int bit = word_index(operation_names, word);
+    int bit = word_index(operation_words, word);
 
     if (str_equal(word, "write"))
         return operations_from_word("create") | operations_from_word("modify") |

@@ -86,7 +86,7 @@ enum kind {
 };
 
 /* The names of the file operations, by bit, and of the checkers, from 1. Each ends with NULL. */
-extern const char *const operation_names[];
+extern const char *const operation_words[];
 extern const char *const checker_names[];
 
 /* The bits that an operation's name or `write` stands for; 0 for any other word. */

@@ -93,7 +93,7 @@ static int answer(struct inquiry *inquiry, struct diag *diag)
         enum verdict verdict = policy_decide_syscall(inquiry->policy, target, &rule);
         return print_verdict(verdict, operation, target, rule);
     }
-    suggestion_offer_all(&suggestion, operation_names);
+    suggestion_offer_all(&suggestion, operation_words);
     suggestion_offer_all(&suggestion, (const char *const[]){ "write", NULL });
     for (enum subject subject = SUBJECT_ENV; subject <= SUBJECT_ELICITATION; subject++)
         suggestion_offer(&suggestion, subject_name(subject));
