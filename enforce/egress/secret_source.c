@@ -23,13 +23,6 @@ static void value_wipe(struct value *value)
     explicit_bzero(value, sizeof(*value));
 }
 
-void secret_free(char *value)
-{
-    if (value)
-        explicit_bzero(value, strlen(value));
-    free(value);
-}
-
 static int await_readable(int fd, int64_t deadline)
 {
     struct pollfd input = { .fd = fd, .events = POLLIN };

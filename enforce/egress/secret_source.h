@@ -1,6 +1,8 @@
 /* Where a secret's value comes from. Needs no OpenSSL. */
 #pragma once
 
+#include <string.h>
+
 #include "compiler/network.h"
 
 /*
@@ -16,5 +18,10 @@ must_check int secret_fetch_within(const struct policy *policy, const struct pol
                                    int timeout_ms, char **ret, struct diag *diag);
 
 /* Wipes VALUE, which may be NULL, and frees it. */
-void secret_free(char *value);
+static inline void secret_free(char *value)
+{
+    if (value)
+        explicit_bzero(value, strlen(value));
+    free(value);
+}
 DEFINE_CLEANUP(char *, secret_free)

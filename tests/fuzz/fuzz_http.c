@@ -21,11 +21,6 @@ static long decode(struct http_body *body, const char *bytes, size_t size, size_
     return (long)used;
 }
 
-static bool is_same(const struct buf *a, const struct buf *b)
-{
-    return a->size == b->size && memcmp(buf_str(a), buf_str(b), a->size) == 0;
-}
-
 static void check_body(const struct http_head *head, const char *bytes, size_t size)
 {
     struct http_body whole = http_body_of(head), pieces = whole;

@@ -36,8 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     scrub(&scrubber, bytes, size, true, &whole);
     for (size_t i = 0; i < size; i++)
         scrub(&scrubber, bytes + i, 1, i == size - 1, &pieces);
-    REQUIRE(whole.size == pieces.size &&
-            memcmp(buf_str(&whole), buf_str(&pieces), whole.size) == 0);
+    REQUIRE(is_same(&whole, &pieces));
     for (size_t i = 0; i < spellings.count; i++)
         REQUIRE(
             !memmem(buf_str(&whole), whole.size, spellings.items[i].real, spellings.items[i].size));

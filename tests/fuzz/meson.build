@@ -1,9 +1,49 @@
-# Here each target only replays its seeds. docs/network.md says how to run one under libFuzzer.
-foreach name : ['dns', 'hello', 'http', 'scrub']
+# Each target is built twice: with replay.c, as a test of its seeds, and with libFuzzer, for
+# scripts/fuzz. Naming sources rather than their large libraries keeps that build short.
+proxy = '../../enforce/egress/proxy/'
+mcp_wire = declare_dependency(sources: mcp_wire_sources, dependencies: jansson)
+policies = declare_dependency(
+  link_with: static_library('fuzz-policies', 'policies.c', dependencies: compiler),
+  dependencies: compiler,
+)
+fuzz = declare_dependency(
+  link_with: static_library('fuzz', 'fuzz.c', dependencies: base),
+  dependencies: base,
+)
+replay = static_library('fuzz-replay', 'replay.c', dependencies: base)
+
+fuzz_targets = {
+  'address': [compiler],
+  'bundle': [policies],
+  'checkpoint': [audit],
+  'dns': [declare_dependency(sources: proxy / 'dns.c'), compiler],
+  'entry': [audit, jansson],
+  'git': [enforce_git, policies],
+  'hello': [declare_dependency(sources: proxy / 'hello.c'), compiler],
+  'http': [declare_dependency(sources: [proxy / 'http_body.c', proxy / 'http_head.c'])],
+  'mcp': [mcp_wire],
+  'policy': [policies],
+  'scrub': [declare_dependency(sources: [proxy / 'scrub.c', proxy / 'websocket.c']), compiler],
+  'settings': [corpus, policies],
+  'shell': [corpus],
+  'spool': [audit],
+}
+
+foreach name, parts : fuzz_targets
+  source = 'fuzz_' + name + '.c'
   test(
     'fuzz-' + name,
-    executable('fuzz_' + name, 'fuzz_' + name + '.c', 'replay.c', dependencies: egress_proxy),
+    executable('replay_' + name, source, link_with: replay, dependencies: [fuzz, parts]),
     args: meson.current_source_dir() / 'seeds' / name,
     suite: 'fuzz',
   )
+  if cc.get_id() == 'clang'
+    executable(
+      'fuzz_' + name,
+      source,
+      link_args: '-fsanitize=fuzzer',
+      dependencies: [fuzz, parts],
+      build_by_default: false,
+    )
+  endif
 endforeach

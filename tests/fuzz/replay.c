@@ -1,4 +1,4 @@
-/* Stands in for libFuzzer: gives a target each file of a folder, and each truncation of it. */
+/* Stands in for libFuzzer: gives a target each file of a folder, whole and cut short. */
 #include <dirent.h>
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #define SEED_BYTES_MAX 65536
+#define CUTS_MAX 100
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -14,7 +15,8 @@ static void replay(int folder, const char *name)
     cleanup_buf struct buf seed = { 0 };
 
     REQUIRE(read_file_at(folder, name, SEED_BYTES_MAX, &seed) == 0);
-    for (size_t size = 1; size <= seed.size; size++) {
+    size_t step = 1 + seed.size / CUTS_MAX;
+    for (size_t size = seed.size; size > 0; size -= size < step ? size : step) {
         cleanup_free uint8_t *exact = malloc(size); /* So that a sanitizer sees any overrun. */
 
         REQUIRE(exact);

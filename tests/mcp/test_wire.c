@@ -7,7 +7,6 @@
 #include "mcp-guard/rules.h"
 #include "mcp-guard/sse.h"
 #include "tests/base/unit.h"
-#include "tests/mcp/fuzz_framing.h"
 
 static json_t *parse(const char *text)
 {
@@ -202,19 +201,6 @@ static void the_oldest_is_forgotten(void **state)
     assert_null(memory_recall(&memory, "1", NULL));
 }
 
-static void no_change_of_one_byte_upsets_the_fuzz_target(void **state)
-{
-    char sample[] = "{\"jsonrpc\":\"2.0\",\"id\":-1,\"method\":\"m\",\"params\":{\"a\":[1.5e3]}}\n"
-                    "data: {\"jsonrpc\":\"2.0\",\"result\":{\"\\u00e9\":0},\"id\":\"i\"}\r\n\r\n";
-
-    (void)state;
-    for (size_t at = 0; at < sizeof(sample) - 1; at++)
-        for (int turn = 0; turn < 256; turn++) {
-            sample[at] = (char)((unsigned char)sample[at] + 1);
-            assert_int_equal(LLVMFuzzerTestOneInput((uint8_t *)sample, sizeof(sample) - 1), 0);
-        }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -228,7 +214,6 @@ int main(void)
         cmocka_unit_test(paths_are_spelt_out),
         cmocka_unit_test(a_difference_shows_each_changed_leaf),
         cmocka_unit_test(the_oldest_is_forgotten),
-        cmocka_unit_test(no_change_of_one_byte_upsets_the_fuzz_target),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
