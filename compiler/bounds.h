@@ -29,6 +29,7 @@
 #define TOTAL_CELLS_MAX ((size_t)32 << 20)
 
 #define BUNDLE_BYTES_MAX ((size_t)64 << 20)
+#define TRUST_BYTES_MAX ((size_t)1 << 20)
 
 /* An expression that needs more steps, or kibibytes, denies the command or the call. */
 #define ARGS_MATCH_STEPS_MAX 1000000

@@ -80,7 +80,17 @@ int signing_key_read(const char *path, struct signing_key *ret, struct diag *dia
 
 void public_key_format(const unsigned char key[crypto_sign_PUBLICKEYBYTES], char ret[KEY_TEXT_SIZE])
 {
-    char *digits = stpcpy(ret, "ed25519:");
+    char *digits = stpcpy(ret, KEY_PREFIX);
 
     sodium_bin2hex(digits, KEY_TEXT_SIZE - (size_t)(digits - ret), key, crypto_sign_PUBLICKEYBYTES);
+}
+
+int public_key_parse(const char *text, size_t size, unsigned char ret[crypto_sign_PUBLICKEYBYTES])
+{
+    const char *digits = size == KEY_TEXT_SIZE - 1 ? str_after(text, KEY_PREFIX) : NULL;
+
+    if (!digits || sodium_hex2bin(ret, crypto_sign_PUBLICKEYBYTES, digits,
+                                  size - strlen(KEY_PREFIX), NULL, NULL, NULL) < 0)
+        return -EINVAL;
+    return 0;
 }

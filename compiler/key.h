@@ -5,7 +5,8 @@
 
 #include "base/diag.h"
 
-#define KEY_TEXT_SIZE (sizeof("ed25519:") + (size_t)2 * crypto_sign_PUBLICKEYBYTES)
+#define KEY_PREFIX "ed25519:"
+#define KEY_TEXT_SIZE (sizeof(KEY_PREFIX) + (size_t)2 * crypto_sign_PUBLICKEYBYTES)
 
 struct signing_key {
     unsigned char secret[crypto_sign_SECRETKEYBYTES];
@@ -18,6 +19,10 @@ void signing_key_wipe(struct signing_key *key);
 must_check int signing_key_create(const char *path, struct signing_key *ret, struct diag *diag);
 must_check int signing_key_read(const char *path, struct signing_key *ret, struct diag *diag);
 
-/* "ed25519:" and the key in hexadecimal. */
+/* KEY_PREFIX and the key in hexadecimal. */
 void public_key_format(const unsigned char key[crypto_sign_PUBLICKEYBYTES],
                        char ret[KEY_TEXT_SIZE]);
+
+/* The reverse, of the SIZE bytes at TEXT. -EINVAL. */
+must_check int public_key_parse(const char *text, size_t size,
+                                unsigned char ret[crypto_sign_PUBLICKEYBYTES]);

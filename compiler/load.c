@@ -1,6 +1,7 @@
 #include "compiler/loaded.h"
 
 #include "base/text.h"
+#include "compiler/trust.h"
 
 /* The `default` preset as the build compiled it. */
 extern const struct embedded_file embedded_default[];
@@ -38,8 +39,8 @@ void policy_free(struct policy *policy)
     free(policy);
 }
 
-static int read_layer(struct policy *policy, const char *name, struct program *program,
-                      struct layer *layer, struct diag *diag)
+static int read_layer(struct policy *policy, const char *name, const char *origin,
+                      struct program *program, struct layer *layer, struct diag *diag)
 {
     struct tables *builtin = &policy->layers.items[0].bundle.tables;
     struct policy_file file;
@@ -47,6 +48,7 @@ static int read_layer(struct policy *policy, const char *name, struct program *p
     int r = policy_file_read(name, BUNDLE_BYTES_MAX, &policy->arena, &file, diag);
     if (r < 0)
         return r;
+    file.path = origin ? origin : file.path;
     /* A check needs the text, for its expectations. */
     if (file.is_preset && str_equal(name, "default") && !program->report.wants_warnings) {
         file.bytes = embedded_default[DEFAULT_BUNDLE].bytes;
@@ -147,13 +149,16 @@ int policy_load_program(const struct policy_request *request, struct policy **re
     struct tables *builtin = &policy->layers.items[0].bundle.tables;
     struct program first = { 0 };
     int r = builtin_start(builtin, &policy->arena, diag);
+    if (r == 0)
+        r = trust_protect_setting(builtin, &policy->arena, diag);
     for (size_t i = 0; r == 0 && i < count; i++) {
         struct program program = {
             .report = { .arena = &policy->arena, .wants_warnings = ret_program != NULL },
             .home = request->home,
         };
 
-        r = read_layer(policy, request->file_count > 0 ? request->files[i] : "default", &program,
+        r = read_layer(policy, request->file_count > 0 ? request->files[i] : "default",
+                       request->origins ? request->origins[i] : NULL, &program,
                        &policy->layers.items[FIRST_LAYER + i], diag);
         first = i == 0 ? program : first;
     }

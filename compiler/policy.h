@@ -30,6 +30,8 @@ struct rule {
 struct policy_request {
     const char *const *files; /* .pol files, bundles or preset names. None: the default preset. */
     size_t file_count;
+    const char *const
+        *origins; /* NULL, or for each file NULL or the bundle that it is a copy of. */
     const char *const *settings; /* "NAME=VALUE", from --set. */
     size_t setting_count;
     const char *workspace; /* These three are canonical. */

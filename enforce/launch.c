@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "compiler/network.h"
+#include "compiler/trust.h"
 #include "enforce/control/socket.h"
 #include "enforce/git/settings.h"
 #include "enforce/kernel.h"
@@ -22,7 +23,7 @@ static int keep_descriptors(struct launch *launch, struct diag *diag)
     const struct run_options *options = launch->options;
     int r = fill_standard_fds();
 
-    launch->inherited = calloc(3 + options->kept_fd_count + 1, sizeof(*launch->inherited));
+    launch->inherited = calloc(3 + options->kept_fd_count + 2, sizeof(*launch->inherited));
     if (r < 0 || !launch->inherited)
         return diag_errno(diag, r < 0 ? r : -ENOMEM, "cannot set up the standard descriptors");
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -84,6 +85,7 @@ static int load_policy(struct launch *launch, const char *home, struct diag *dia
     struct policy_request request = {
         .files = options->policies,
         .file_count = options->policy_count,
+        .origins = options->origins,
         .settings = options->settings,
         .setting_count = options->setting_count,
         .workspace = launch->workspace,
@@ -93,6 +95,8 @@ static int load_policy(struct launch *launch, const char *home, struct diag *dia
         .guarded_file_count = answerer->file_count,
     };
     r = policy_load(&request, &launch->context.policy, diag);
+    if (r == 0)
+        r = trust_check_policy(options->trusted_keys, &request, launch->context.policy, diag);
     if (r < 0)
         return r;
 
@@ -197,7 +201,8 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &launch->signal_mask);
     launch->inherited[launch->inherited_count] = launch->lsm.channel; /* Kept, but not passed on. */
-    r = close_other_fds(launch->inherited, launch->inherited_count + 1);
+    launch->inherited[launch->inherited_count + 1] = options->own_fd;
+    r = close_other_fds(launch->inherited, launch->inherited_count + 2);
     if (r < 0)
         return diag_errno(diag, r, "cannot close inherited descriptors");
     r = spool_create(launch->state_dir, &launch->context.spool, diag);

@@ -17,6 +17,8 @@ struct run_options {
         *guard_arguments; /* For the guard that takes the command's place; else NULL. */
     const char *const *policies;
     size_t policy_count;
+    const char *const *origins;      /* As in struct policy_request. */
+    const char *const *trusted_keys; /* NULL-terminated; may be NULL. */
     const char *const *settings;
     size_t setting_count;
     const char *const *pinned_hosts; /* NULL-terminated. */
@@ -28,6 +30,11 @@ struct run_options {
     enum engine engine;
     const char *user; /* NULL: sudo's caller, or else the present one. */
     bool quiet;
+
+    /* If set, called once the run can be revoked, before its command starts. It may refuse. */
+    int (*on_start)(const struct run_options *options, const char *run, const char *state_dir,
+                    struct diag *diag);
+    int own_fd; /* If above 2, it stays open in the calling process alone. */
 };
 
 /*

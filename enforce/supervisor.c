@@ -234,10 +234,14 @@ static pid_t start_guard(struct supervisor *supervisor, struct diag *diag)
 
 static int start_run(struct supervisor *supervisor, struct diag *diag)
 {
+    const struct run_options *options = supervisor->launch->options;
     int r = start_egress(supervisor, diag);
 
     if (r == 0)
         r = start_warden(supervisor, diag);
+    if (r == 0 && options->on_start)
+        r = options->on_start(options, spool_run_id(supervisor->context->spool),
+                              supervisor->context->state_dir, diag);
     if (r < 0)
         return r;
     diag_flush(diag);

@@ -10,6 +10,7 @@
 #include "cli/policy/rehearsal.h"
 #include "compiler/bundle.h"
 #include "compiler/flat.h"
+#include "compiler/seccomp/standalone.h"
 #include "ebpf/object.h"
 
 static const char usage[] =
@@ -17,8 +18,10 @@ static const char usage[] =
     "Compiles a policy or a preset, with all that it uses, into a bundle for any workspace.\n\n"
     "  -o, --output OUT  The bundle to write; - is standard output\n"
     "  --sign KEY        Sign it with a key from `remit keygen`\n"
-    "  --emit WHAT       bundle, the default; or bpf, the lsm engine's eBPF object for one\n"
-    "                    workspace, which takes these as well:\n" REHEARSAL_HELP;
+    "  --emit WHAT       bundle, the default; bpf, the lsm engine's eBPF object for one "
+    "workspace;\n"
+    "                    or seccomp, the rules on system calls as a filter for bubblewrap.\n"
+    "                    The last two take these as well:\n" REHEARSAL_HELP;
 
 /* A slip such as `-o team.pol` must not cost anyone their policy or their key. */
 static bool holds_something_else(const char *path)
@@ -28,7 +31,8 @@ static bool holds_something_else(const char *path)
     ssize_t size = fd < 0 ? -1 : read(fd, start, sizeof(start));
 
     return size != 0 && (size < 0 || !(bundle_has_magic(start, (size_t)size) ||
-                                       ebpf_has_magic(start, (size_t)size)));
+                                       ebpf_has_magic(start, (size_t)size) ||
+                                       standalone_filter_has_magic(start, (size_t)size)));
 }
 
 /* A launch that reads PATH meanwhile sees the old bundle or the new one. */
@@ -95,19 +99,40 @@ static int compile(const char *name, const char *output, const char *key_path, s
     return EXIT_SUCCESS;
 }
 
-static int compile_bpf(struct rehearsal *rehearsal, const char *output, struct diag *diag)
+typedef int emitter(const struct policy *policy, struct buf *out, struct diag *diag);
+
+static int emit_bpf(const struct policy *policy, struct buf *out, struct diag *diag)
+{
+    cleanup_buf struct buf tables = { 0 };
+
+    int r = policy_flatten(policy, &tables, diag);
+    if (r == 0 && ebpf_specialise(&tables, out) < 0)
+        r = diag_errno(diag, -ENOMEM, "cannot make the object");
+    return r;
+}
+
+static int emit_seccomp(const struct policy *policy, struct buf *out, struct diag *diag)
+{
+    int r = standalone_filter_build(policy, out);
+
+    if (r < 0)
+        return diag_errno(diag, r, "cannot make the filter");
+    standalone_filter_note_omissions(policy, diag);
+    return 0;
+}
+
+static int compile_part(struct rehearsal *rehearsal, emitter *emit, const char *output,
+                        struct diag *diag)
 {
     cleanup(policy_freep) struct policy *policy = NULL;
-    cleanup_buf struct buf tables = { 0 }, object = { 0 };
+    cleanup_buf struct buf bytes = { 0 };
     struct policy_request request;
 
     if (rehearsal_request(rehearsal, &request, diag) < 0 ||
-        policy_load(&request, &policy, diag) < 0)
+        policy_load(&request, &policy, diag) < 0 || emit(policy, &bytes, diag) < 0 ||
+        write_output(output, &bytes, diag) < 0)
         return EXIT_FAILURE;
-    int r = policy_flatten(policy, &tables, diag);
-    if (r == 0 && ebpf_specialise(&tables, &object) < 0)
-        r = diag_errno(diag, -ENOMEM, "cannot make the object");
-    return r < 0 || write_output(output, &object, diag) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return EXIT_SUCCESS;
 }
 
 int command_compile(int argc, char **argv, struct diag *diag)
@@ -149,17 +174,20 @@ int command_compile(int argc, char **argv, struct diag *diag)
             return EXIT_USAGE;
         }
     }
-    bool bpf = str_equal(emit, "bpf");
-    if (!bpf && !str_equal(emit, "bundle"))
+    emitter *part = str_equal(emit, "bpf")       ? emit_bpf
+                    : str_equal(emit, "seccomp") ? emit_seccomp
+                                                 : NULL;
+    if (!part && !str_equal(emit, "bundle"))
         return diag_error(diag, EXIT_USAGE,
-                          "--emit %s is not in this version, which emits `bundle` or `bpf`", emit);
-    if (bpf ? key_path != NULL : rehearsal.named_workspace || rehearsal.settings.count > 0)
+                          "--emit %s is not in this version, which emits bundle, bpf or seccomp",
+                          emit);
+    if (part ? key_path != NULL : rehearsal.named_workspace || rehearsal.settings.count > 0)
         return diag_error(diag, EXIT_USAGE,
-                          "--sign is for a bundle, and --workspace and --set are for --emit bpf");
+                          "--sign is for a bundle, and --workspace and --set for bpf and seccomp");
     if (argc - optind != 1 || !output)
         return diag_error(diag, EXIT_USAGE,
                           "compile takes one policy and -o OUT; see remit compile --help");
     list_add(&rehearsal.arena, &rehearsal.files, argv[optind]);
-    return bpf ? compile_bpf(&rehearsal, output, diag)
-               : compile(argv[optind], output, key_path, diag);
+    return part ? compile_part(&rehearsal, part, output, diag)
+                : compile(argv[optind], output, key_path, diag);
 }

@@ -33,6 +33,8 @@ static int join_run(const struct launch_request *request, bool pin, const char *
     if (request->options.policy_count > 0)
         diag_note(diag, "inside a run, the run's policy applies and %s is not read",
                   request->policies[0]);
+    if (request->trusted_key_count > 0)
+        diag_note(diag, "inside a run, no policy is loaded, so --trust has none to check");
     diag_flush(diag);
 
     int status = guard_join_run(server);

@@ -12,10 +12,12 @@ int launch_request_init(struct launch_request *request, int argc, struct diag *d
 
     request->options.policies = request->policies = calloc(room, sizeof(char *));
     request->options.settings = request->settings = calloc(room, sizeof(char *));
+    request->options.trusted_keys = request->trusted_keys = calloc(room, sizeof(char *));
     request->options.pinned_hosts = request->pinned_hosts = calloc(room, sizeof(char *));
     request->options.kept_fds = request->kept_fds = calloc(room, sizeof(int));
     request->options.ask_timeout_ms = ASK_TIMEOUT_SECONDS * 1000L;
-    if (!request->policies || !request->settings || !request->pinned_hosts || !request->kept_fds)
+    if (!request->policies || !request->settings || !request->trusted_keys ||
+        !request->pinned_hosts || !request->kept_fds)
         return diag_error(diag, -ENOMEM, "out of memory");
     return 0;
 }
@@ -24,6 +26,7 @@ void launch_request_free(struct launch_request *request)
 {
     free((void *)request->policies);
     free((void *)request->settings);
+    free((void *)request->trusted_keys);
     free((void *)request->pinned_hosts);
     free(request->kept_fds);
 }
@@ -88,6 +91,9 @@ int launch_request_take(struct launch_request *request, const char *command, int
         return 0;
     case OPTION_SET:
         request->settings[options->setting_count++] = optarg;
+        return 0;
+    case OPTION_TRUST:
+        request->trusted_keys[request->trusted_key_count++] = optarg;
         return 0;
     case OPTION_ADD_HOST:
         request->pinned_hosts[request->pinned_host_count++] = optarg;

@@ -8,6 +8,7 @@
 enum {
     OPTION_WORKSPACE = 256,
     OPTION_SET,
+    OPTION_TRUST,
     OPTION_ENGINE,
     OPTION_USER,
     OPTION_ADD_HOST,
@@ -22,6 +23,7 @@ enum {
     { "policy", required_argument, NULL, 'p' },                     \
     { "workspace", required_argument, NULL, OPTION_WORKSPACE },     \
     { "set", required_argument, NULL, OPTION_SET },                 \
+    { "trust", required_argument, NULL, OPTION_TRUST },             \
     { "engine", required_argument, NULL, OPTION_ENGINE },           \
     { "user", required_argument, NULL, OPTION_USER },               \
     { "add-host", required_argument, NULL, OPTION_ADD_HOST },       \
@@ -34,6 +36,7 @@ enum {
     "                           each further one can only tighten the first\n"                   \
     "      --workspace DIR      the value of $WORKSPACE (default: the current directory)\n"      \
     "      --set NAME=VALUE     bind a variable of the policy\n"                                 \
+    "      --trust KEY          enforce only bundles signed by KEY; repeat it for several\n"     \
     "      --engine ENGINE      auto (the default), broker, or lsm, which needs root\n"          \
     "      --user USER          as root, become USER (default: sudo's caller)\n"                 \
     "      --add-host NAME:IP   resolve NAME to IP, even a private one\n"                        \
@@ -47,6 +50,8 @@ struct launch_request {
     struct run_options options;
     const char **policies;
     const char **settings;
+    const char **trusted_keys;
+    size_t trusted_key_count;
     const char **pinned_hosts;
     size_t pinned_host_count;
     int *kept_fds;

@@ -274,7 +274,12 @@ static void make_layer(struct model_layer *layer, const char *name, bool is_lax)
 static struct policy *make_policy(struct model *model, bool is_lax)
 {
     static const char *const files[] = { "1.pol", "2.pol", "3.pol" };
-    struct policy_request request = { files, 0, STRINGS("V=*"), 1, "/a/b", "/a", "/c", NULL, 0 };
+    struct policy_request request = { .files = files,
+                                      .settings = STRINGS("V=*"),
+                                      .setting_count = 1,
+                                      .workspace = "/a/b",
+                                      .home = "/a",
+                                      .tmpdir = "/c" };
     cleanup_diag struct diag diag = { 0 };
     struct policy *policy = NULL;
 
