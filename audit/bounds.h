@@ -25,6 +25,12 @@
 /* Records in one transaction. The rest follow in the next, so that other runs get a turn. */
 #define FOLD_BATCH_MAX 32768
 
+/* Identical denials in one transaction. The rest become one record with a count. */
+#define FLOOD_REPEATS_MAX 32
+
+/* Different denials in one transaction. The rest are counted by operation and rule. */
+#define FLOOD_KINDS_MAX 2048
+
 /* When a live run is first folded, and how often after that. */
 #define FOLD_FIRST_MS 100
 #define FOLD_INTERVAL_MS 1000

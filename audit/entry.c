@@ -274,3 +274,11 @@ const char *entry_find(const struct entry *entry, const char *name)
             return field.value;
     return NULL;
 }
+
+uint32_t entry_count(const struct entry *entry)
+{
+    const char *text = entry_find(entry, "count");
+    uint64_t count = 1;
+
+    return text && text_to_u64(text, &count) == 0 && count <= UINT32_MAX ? (uint32_t)count : 1;
+}

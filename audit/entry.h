@@ -53,6 +53,9 @@ bool entry_next_field(const struct entry *entry, struct field *field);
 /* The value of the first field called NAME, or NULL. */
 const char *entry_find(const struct entry *entry, const char *name);
 
+/* How many events the record stands for: its `count`, or 1. */
+uint32_t entry_count(const struct entry *entry);
+
 static inline bool field_is(const struct field *field, const char *name)
 {
     return strlen(name) == field->name_size && memcmp(field->name, name, field->name_size) == 0;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "audit/flood.h"
 #include "audit/runs.h"
 #include "audit/spool_file.h"
 #include "audit/sql.h"
@@ -17,6 +18,8 @@ struct batch {
     struct spool_reader reader;
     sqlite3_stmt *insert;
     struct buf entry;
+    struct flood flood;
+    size_t read;
     size_t added;
 };
 
@@ -25,14 +28,14 @@ static void batch_free(struct batch *batch)
     spool_reader_free(&batch->reader);
     sqlite3_finalize(batch->insert);
     buf_free(&batch->entry);
+    flood_free(&batch->flood);
 }
 
-static int add_record(struct batch *batch, const char *event, size_t size)
+/* Puts the log's own fields before EVENT. 1, or 0 if that gives no record of this run. */
+static int compose(struct batch *batch, const char *event, size_t size, struct entry *ret)
 {
     const uint64_t seq = batch->frontier.size;
     struct buf *bytes = &batch->entry;
-    struct hash hashes[MERKLE_LEVELS];
-    struct entry entry;
 
     buf_truncate(bytes, 0);
     entry_begin(bytes, seq, batch->run_id, batch->mode == FOLD_RECOVER);
@@ -40,21 +43,60 @@ static int add_record(struct batch *batch, const char *event, size_t size)
     if (buf_status(bytes) < 0)
         return sql_failure(batch->store, SQLITE_NOMEM);
     /* No writer may speak for the log by repeating one of its fields. */
-    if (entry_parse(bytes->data, bytes->size, &entry) < 0 || entry.seq != seq ||
-        strcmp(entry.run, batch->run_id) != 0) {
+    if (entry_parse(bytes->data, bytes->size, ret) < 0 || ret->seq != seq ||
+        strcmp(ret->run, batch->run_id) != 0) {
         batch->reader.skipped += size;
         return 0;
     }
-    run_summary_add(&batch->run, &entry);
+    return 1;
+}
+
+static int insert(struct batch *batch, const struct entry *entry)
+{
+    struct hash hashes[MERKLE_LEVELS];
+
+    run_summary_add(&batch->run, entry);
     batch->added++;
 
-    const struct hash leaf = merkle_leaf(bytes->data, bytes->size);
+    const struct hash leaf = merkle_leaf(entry->bytes, entry->size);
     size_t count = frontier_append(&batch->frontier, &leaf, hashes);
-    sqlite3_bind_int64(batch->insert, 1, (int64_t)seq);
+    sqlite3_bind_int64(batch->insert, 1, (int64_t)entry->seq);
     sqlite3_bind_text(batch->insert, 2, batch->run_id, RUN_ID_LENGTH, SQLITE_STATIC);
     sqlite3_bind_blob(batch->insert, 3, hashes, (int)(count * HASH_SIZE), SQLITE_STATIC);
-    sqlite3_bind_blob(batch->insert, 4, bytes->data, (int)bytes->size, SQLITE_STATIC);
+    sqlite3_bind_blob(batch->insert, 4, entry->bytes, (int)entry->size, SQLITE_STATIC);
     return sql_step(batch->store, batch->insert);
+}
+
+static int add_record(struct batch *batch, const char *event, size_t size)
+{
+    struct entry entry = { 0 };
+    int r = compose(batch, event, size, &entry);
+
+    return r <= 0 ? r : insert(batch, &entry);
+}
+
+static int add_counts(struct batch *batch)
+{
+    cleanup_buf struct buf event = { 0 };
+    int r = 0;
+
+    while (r == 0 && flood_next_count(&batch->flood, &event))
+        r = buf_status(&event) < 0 ? sql_failure(batch->store, SQLITE_NOMEM)
+                                   : add_record(batch, event.data, event.size);
+    return r;
+}
+
+static int add_or_count(struct batch *batch, const char *event, size_t size)
+{
+    struct entry entry = { .op = "" };
+    int r = compose(batch, event, size, &entry);
+
+    if (r <= 0 || flood_absorbs(&batch->flood, &entry))
+        return r < 0 ? r : 0;
+    if (strcmp(entry.op, "end") != 0)
+        return insert(batch, &entry);
+    r = add_counts(batch);
+    return r < 0 ? r : add_record(batch, event, size);
 }
 
 static int add_own_record(struct batch *batch, const struct audit_event *event)
@@ -96,7 +138,7 @@ static int add_missing_end(struct batch *batch)
 /* 1 if the batch is full, 0 at the spool's end. */
 static int add_spooled(struct batch *batch)
 {
-    while (batch->added < FOLD_BATCH_MAX) {
+    while (batch->read++ < FOLD_BATCH_MAX) {
         const char *event = NULL;
         size_t size = 0;
 
@@ -109,7 +151,7 @@ static int add_spooled(struct batch *batch)
         int r = add_gap(batch);
         if (r < 0 || !found)
             return r;
-        r = add_record(batch, event, size);
+        r = add_or_count(batch, event, size);
         if (r < 0)
             return r;
     }
@@ -183,7 +225,9 @@ static int fold_batch(struct store *store, const char *run, struct spool *spool,
     if (more < 0)
         return more;
     bool sealed = !more && mode != FOLD_LIVE;
-    r = sealed ? add_missing_end(&batch) : 0;
+    r = add_counts(&batch);
+    if (r == 0 && sealed)
+        r = add_missing_end(&batch);
     if (r == 0)
         r = save_progress(&batch, sealed);
     if (r == 0)

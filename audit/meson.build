@@ -5,6 +5,7 @@ audit_lib = static_library(
     'display.c',
     'entry.c',
     'filter.c',
+    'flood.c',
     'fold.c',
     'json.c',
     'key.c',

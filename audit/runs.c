@@ -18,7 +18,8 @@ void run_summary_add(struct run_summary *run, const struct entry *entry)
     if (str_equal(entry->op, "end"))
         run->end_seq = run->last_seq;
     run->written += str_equal(entry->op, "close");
-    run->denied += str_equal(entry->verdict, "deny");
+    if (str_equal(entry->verdict, "deny"))
+        run->denied += entry_count(entry);
 }
 
 bool run_summary_equal(const struct run_summary *a, const struct run_summary *b)

@@ -1,0 +1,127 @@
+#include "audit/flood.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+struct flood_kind {
+    struct buf fields; /* What its denials have in common. */
+    unsigned room;     /* For records of their own. */
+    uint64_t count;    /* Of the rest. */
+    uint64_t time;     /* Of the last of them. */
+    uint64_t pid;      /* Zero if there are several. */
+};
+
+void flood_free(struct flood *flood)
+{
+    for (size_t i = 0; i < flood->count; i++)
+        buf_free(&flood->kinds[i].fields);
+    free(flood->kinds);
+    *flood = (struct flood){ 0 };
+}
+
+static bool tells_denials_apart(const struct field *field)
+{
+    return !field_is(field, "remit_record") && !field_is(field, "seq") && !field_is(field, "run") &&
+           !field_is(field, "recovered") && !field_is(field, "time") && !field_is(field, "pid");
+}
+
+static bool tells_rules_apart(const struct field *field)
+{
+    return field_is(field, "op") || field_is(field, "verdict") || field_is(field, "rule") ||
+           field_is(field, "because");
+}
+
+static void add_fields(struct buf *out, const struct entry *entry,
+                       bool (*wanted)(const struct field *field))
+{
+    for (struct field field = { 0 }; entry_next_field(entry, &field);)
+        if (wanted(&field))
+            buf_add(out, field.name, strlen(field.name) + 1);
+}
+
+static int compare_fields(const struct buf *left, const struct buf *right)
+{
+    if (left->size != right->size)
+        return left->size < right->size ? -1 : 1;
+    return memcmp(left->data, right->data, left->size);
+}
+
+/* NULL if there is none, or memory is short. A kind that is added takes FIELDS. */
+static struct flood_kind *find_kind(struct flood *flood, struct buf *fields, bool may_add,
+                                    unsigned room)
+{
+    size_t low = 0, high = flood->count;
+
+    if (buf_status(fields) < 0 || fields->size == 0)
+        return NULL;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        int order = compare_fields(fields, &flood->kinds[middle].fields);
+
+        if (order == 0)
+            return &flood->kinds[middle];
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    if (!may_add || array_reserve(&flood->kinds, &flood->capacity, flood->count + 1) < 0)
+        return NULL;
+
+    struct flood_kind *kind = &flood->kinds[low];
+    memmove(kind + 1, kind, (flood->count++ - low) * sizeof(*kind));
+    *kind = (struct flood_kind){ .fields = *fields, .room = room };
+    *fields = (struct buf){ 0 };
+    return kind;
+}
+
+static struct flood_kind *classify(struct flood *flood, const struct entry *entry)
+{
+    static const char remark[] = "detail=too many different denials to list";
+    cleanup_buf struct buf exact = { 0 }, rough = { 0 };
+    bool has_room = flood->count < FLOOD_KINDS_MAX;
+
+    add_fields(&exact, entry, tells_denials_apart);
+    struct flood_kind *kind = find_kind(flood, &exact, has_room, FLOOD_REPEATS_MAX);
+    if (kind || has_room)
+        return kind;
+    add_fields(&rough, entry, tells_rules_apart);
+    buf_add(&rough, remark, sizeof(remark));
+    return find_kind(flood, &rough, true, 0);
+}
+
+bool flood_absorbs(struct flood *flood, const struct entry *entry)
+{
+    if (!str_equal(entry->verdict, "deny") || entry_find(entry, "count"))
+        return false;
+
+    struct flood_kind *kind = classify(flood, entry);
+    if (!kind)
+        return false;
+    if (kind->room > 0) {
+        kind->room--;
+        return false;
+    }
+    kind->pid = kind->count++ == 0 || kind->pid == entry->pid ? entry->pid : 0;
+    kind->time = entry->time;
+    return true;
+}
+
+bool flood_next_count(struct flood *flood, struct buf *out)
+{
+    while (flood->count > 0) {
+        struct flood_kind *kind = &flood->kinds[--flood->count];
+        cleanup_buf struct buf fields = kind->fields;
+
+        if (kind->count == 0)
+            continue;
+        buf_truncate(out, 0);
+        buf_printf(out, "time=%" PRIu64 "%cpid=%" PRIu64 "%c", kind->time, 0, kind->pid, 0);
+        buf_add(out, fields.data, fields.size);
+        buf_printf(out, "count=%" PRIu64 "%c", kind->count, 0);
+        return true;
+    }
+    return false;
+}
