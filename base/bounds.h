@@ -22,6 +22,12 @@
 /* Control data of one sendmsg; then ENOBUFS. */
 #define SEND_CONTROL_MAX 16384
 
+/* Unconnected and datagram sockets, where a container refuses pidfd_getfd; then EMFILE. */
+#define HELD_SOCKETS_MAX 1024
+
+/* How long the port of one of those may stay in use once the agent has closed it. */
+#define HELD_SWEEP_MS 200
+
 /* A vetted file; a larger one is refused. */
 #define VET_BYTES_MAX (1 << 20)
 

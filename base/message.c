@@ -40,7 +40,7 @@ int message_send(int socket, const void *bytes, size_t size, const int *fds, siz
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0 ? negative_errno() : 0;
 }
 
-int message_receive(int socket, void *ret, size_t size, int *ret_fds, size_t fd_count)
+static int receive(int socket, int flags, void *ret, size_t size, int *ret_fds, size_t fd_count)
 {
     union fd_space space = { 0 };
     struct iovec part = { ret, size };
@@ -53,7 +53,7 @@ int message_receive(int socket, void *ret, size_t size, int *ret_fds, size_t fd_
     int fds[MESSAGE_FDS_MAX];
     size_t received = 0;
 
-    int r = or_errno(TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)));
+    int r = or_errno(TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC)));
     if (r > 0 && message.msg_controllen > 0 && space.header.cmsg_type == SCM_RIGHTS) {
         received = (space.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
         memcpy(fds, space.bytes + CMSG_LEN(0), received * sizeof(int));
@@ -68,4 +68,14 @@ int message_receive(int socket, void *ret, size_t size, int *ret_fds, size_t fd_
     for (size_t i = 0; r < 0 && i < received; i++)
         close_fd(&fds[i]);
     return r;
+}
+
+int message_receive(int socket, void *ret, size_t size, int *ret_fds, size_t fd_count)
+{
+    return receive(socket, 0, ret, size, ret_fds, fd_count);
+}
+
+int message_receive_now(int socket, void *ret, size_t size, int *ret_fds, size_t fd_count)
+{
+    return receive(socket, MSG_DONTWAIT, ret, size, ret_fds, fd_count);
 }

@@ -19,3 +19,7 @@ int message_send(int socket, const void *bytes, size_t size, const int *fds, siz
  * FD_COUNT slots of RET_FDS gets a descriptor or -1.
  */
 must_check int message_receive(int socket, void *ret, size_t size, int *ret_fds, size_t fd_count);
+
+/* The same, but -EAGAIN rather than wait. */
+must_check int message_receive_now(int socket, void *ret, size_t size, int *ret_fds,
+                                   size_t fd_count);

@@ -42,6 +42,11 @@ bool kernel_inside_run(void)
     return prctl(PR_REMIT, 0, 0, 0, 0) == PR_REMIT;
 }
 
+bool kernel_takes_descriptors(void)
+{
+    return syscall(SYS_pidfd_getfd, -1, -1, 0) < 0 && errno == EBADF;
+}
+
 int kernel_landlock_abi(void)
 {
     return or_errno(syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION));
@@ -59,7 +64,7 @@ void kernel_probe(struct kernel *ret)
     ret->seccomp_notify = has_seccomp_notify();
     ret->proc_children = access("/proc/thread-self/children", R_OK) == 0;
     ret->reads_memory = can_read_memory();
-    ret->takes_descriptors = syscall(SYS_pidfd_getfd, -1, -1, 0) < 0 && errno == EBADF;
+    ret->takes_descriptors = kernel_takes_descriptors();
     ret->ptrace_scope = read_ptrace_scope();
 }
 

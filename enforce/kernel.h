@@ -12,8 +12,10 @@
 
 /* No kernel knows this prctl option; a broker answers it, so that a run can be recognised. */
 #define PR_REMIT 0x524d4954
-#define REMIT_JOIN \
-    1 /* Its second argument, to start an MCP guard; the third is the server's name. */
+
+/* Its second argument. */
+#define REMIT_JOIN 1    /* Starts an MCP guard. Then the server's name, and a mailbox's far end. */
+#define REMIT_MAILBOX 2 /* Then where to put a socket pair. */
 
 struct kernel {
     bool inside_run;
@@ -28,6 +30,7 @@ struct kernel {
 
 void kernel_probe(struct kernel *ret);
 bool kernel_inside_run(void);
+bool kernel_takes_descriptors(void);
 int kernel_landlock_abi(void);
 
 /* One thing that the engine needs. */

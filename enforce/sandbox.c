@@ -30,6 +30,7 @@ static int build_filter(const struct sandbox_plan *plan, struct buf *out)
 {
     struct filter_spec spec = {
         .signals_scoped = plan->landlock_abi >= LANDLOCK_ABI_SCOPES,
+        .holds_sockets = !plan->takes_descriptors,
         .reads_in_kernel = plan->lsm->decides_reads,
     };
 

@@ -14,6 +14,7 @@
 struct sandbox_plan {
     const struct context *context;
     const struct lsm *lsm;
+    bool takes_descriptors;
     int landlock_abi;
     int ruleset; /* From landlock_agent_ruleset. */
     char *const *argv;

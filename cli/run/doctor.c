@@ -56,7 +56,7 @@ static void print_refinements(const struct kernel *kernel)
         kernel->takes_descriptors ? "ok" : "limited", "pidfd_getfd",
         kernel->takes_descriptors
             ? ""
-            : "a run cannot bind, connect or sendmsg; allow it in the container's seccomp profile");
+            : "threads cannot sendmsg on a stream; allow it in the container's seccomp profile");
 }
 
 static void print_lsm_engine(void)

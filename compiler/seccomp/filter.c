@@ -43,7 +43,8 @@ static const struct shortcut {
     { "open", { HAS(1, O_PATH) } },
     { "openat", { HAS(2, O_PATH) } },
 
-    { "clone", { LACKS(0, NAMESPACE_FLAGS) } },
+    { "clone", { LACKS(0, NAMESPACE_FLAGS | CLONE_FILES) } },
+    { "clone", { MASKED(0, NAMESPACE_FLAGS | CLONE_THREAD, CLONE_THREAD) } },
     { "prctl", { BELOW(0, PR_SET_DUMPABLE) } },
     { "prctl", { BLOCK(0, 8, 8) } },
     { "prctl", { BLOCK(0, 16, 16) } },
@@ -97,7 +98,7 @@ static int add_call(scmp_filter_ctx filter, const struct syscall_entry *entry,
 {
     int number = syscall_number(entry->name);
 
-    if (number < 0)
+    if (number < 0 || (spec->holds_sockets && str_equal(entry->name, "socket")))
         return 0;
     if (is_free(entry, spec))
         return seccomp_rule_add_exact(filter, SCMP_ACT_ALLOW, number, 0);

@@ -14,6 +14,7 @@ struct filter_spec {
     /* For each entry of syscall_table, whether the run may make that call at all. */
     bool permitted[SYSCALL_TABLE_CAPACITY];
     bool signals_scoped;  /* Landlock keeps signals inside the run, so the broker need not. */
+    bool holds_sockets;   /* The broker makes every socket. */
     bool reads_in_kernel; /* The eBPF programs decide opens that change nothing. */
 };
 

@@ -17,6 +17,7 @@ struct broker {
     int listener;             /* Where seccomp hands the agent's calls over. */
     dev_t terminal;           /* The controlling terminal that the run began with. */
     bool signals_scoped;      /* Landlock keeps signals inside the run. */
+    bool takes_descriptors;   /* If not, see enforce/net/held.h. */
     struct lsm lsm;
 
     /*
@@ -33,6 +34,8 @@ struct broker {
     struct expected *expected;
     bool of_server; /* It confines an MCP server, not the agent. */
     struct flows *flows;
+    struct held *held;
+    bool processes_share_fds; /* Not only threads do, or did. */
     struct summary *summary;
     struct ring *ring; /* NULL unless the lsm engine is on. */
     unsigned waits;

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "enforce/net/held.h"
+
 /* The smallest page size: a read that stays inside one cannot fail halfway. */
 #define PAGE_BYTES 4096
 #define USUAL_PATH_BYTES 256
@@ -106,6 +108,9 @@ int call_descriptor_object(const struct call *call, int fd, struct object *ret)
 
 int call_take_descriptor(struct call *call, int fd)
 {
+    if (!call->broker->takes_descriptors)
+        return held_take(call, fd);
+
     /* PIDFD_THREAD, from Linux 6.9, also serves a thread whose leader has exited. */
     cleanup_fd int process = (int)syscall(SYS_pidfd_open, call->tid, O_EXCL);
 

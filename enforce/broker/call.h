@@ -72,7 +72,7 @@ static inline struct lookup call_lookup(const struct call *call, int dir_fd, con
     };
 }
 
-/* A copy of the caller's descriptor FD, which the broker then owns. */
+/* A copy of the caller's descriptor FD, which the broker then owns; or NOT_HELD. */
 must_check int call_take_descriptor(struct call *call, int fd);
 
 /* Makes the caller's umask the broker's, so that default ACLs apply as they would. */

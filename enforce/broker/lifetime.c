@@ -17,6 +17,7 @@
 #include "enforce/files/expected.h"
 #include "enforce/files/vetting.h"
 #include "enforce/lsm/link.h"
+#include "enforce/net/held.h"
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
@@ -177,7 +178,10 @@ static void see_agent_out(struct lifetime *lifetime)
     bool children = reap(lifetime);
 
     while (lifetime->agent > 0 && lifetime->orders >= 0 && !lifetime->run_is_over) {
-        handle_events(lifetime, -1);
+        if (!handle_events(lifetime, lifetime->broker->takes_descriptors ? -1 : HELD_SWEEP_MS)) {
+            LOCK_SCOPE(lifetime->broker);
+            held_sweep(lifetime->broker);
+        }
         children = reap(lifetime);
     }
     if (children && !lifetime->run_is_over)

@@ -91,6 +91,7 @@ static int start_agent(struct broker *broker, const struct broker_plan *plan, pi
     struct sandbox_plan sandbox_plan = {
         .context = plan->context,
         .landlock_abi = abi,
+        .takes_descriptors = broker->takes_descriptors,
         .lsm = &broker->lsm,
         .ruleset = ruleset,
         .argv = plan->argv,
@@ -141,6 +142,7 @@ int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *r
 
     broker->context = plan->context;
     broker->policy = plan->context->policy;
+    broker->takes_descriptors = kernel_takes_descriptors();
     broker->tree_lock = tree_lock_open(plan->context->state_dir);
     int r = broker->tree_lock < 0 ? broker->tree_lock
                                   : path_canonical(plan->context->state_dir, broker->state_dir);

@@ -77,10 +77,22 @@ int64_t guards_dismiss_orphans(struct guards *guards)
     return next_ms;
 }
 
+static int request_guard(const char *server)
+{
+    const int streams[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
+    int mailbox[2] = { -1, -1 };
+
+    if (prctl(PR_REMIT, REMIT_MAILBOX, mailbox, 0, 0) < 0)
+        return negative_errno();
+    cleanup_fd int slot = mailbox[0], box = mailbox[1];
+    int r = message_send(slot, "", 1, streams, STDERR_FILENO + 1);
+    return r < 0 ? r : or_errno(prctl(PR_REMIT, REMIT_JOIN, server, box, 0));
+}
+
 int guard_join_run(const char *server)
 {
     cleanup_words struct words reply = { 0 };
-    cleanup_fd int guard = or_errno(prctl(PR_REMIT, REMIT_JOIN, server, 0, 0));
+    cleanup_fd int guard = request_guard(server);
 
     if (guard < 0)
         return guard;

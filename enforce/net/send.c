@@ -14,6 +14,7 @@
 #include "enforce/broker/handlers.h"
 #include "enforce/broker/record.h"
 #include "enforce/broker/wait.h"
+#include "enforce/net/held.h"
 #include "enforce/net/route.h"
 #include "enforce/net/substitute.h"
 
@@ -158,16 +159,11 @@ static bool is_from_musl(const struct call *call, const struct message *message,
            wanted->v4.sin_addr.s_addr == inet_addr(STUB_ADDRESS);
 }
 
-/* A stream ignores or refuses an address, except for TCP Fast Open, which would connect to it. */
+/* A stream ignores or refuses an address. */
 static int route_message(struct call *call, const struct msghdr *header, struct message *message)
 {
     struct address wanted;
 
-    if (message->flags & MSG_FASTOPEN) {
-        record_denial(call, (struct audit_event){ .op = "syscall", .path = "MSG_FASTOPEN" },
-                      BUILT_IN_RULE("A connection must be made with connect."));
-        return -EOPNOTSUPP;
-    }
     if (!header->msg_name || header->msg_namelen == 0 || message->endpoint.type == SOCK_STREAM ||
         message->endpoint.type == SOCK_SEQPACKET)
         return 0;
@@ -226,19 +222,31 @@ static int finish_send(struct call *call, int result, void *context)
     return result < 0 ? result : 1;
 }
 
+/* It would connect to the message's address. */
+static int refuse_fast_open(struct call *call)
+{
+    record_denial(call, (struct audit_event){ .op = "syscall", .path = "MSG_FASTOPEN" },
+                  BUILT_IN_RULE("A connection must be made with connect."));
+    return -EOPNOTSUPP;
+}
+
 /* HEADER and PARTS are copies; what they point at is still the caller's. */
 static int send_message(struct call *call, const struct msghdr *header, const struct iovec *parts,
                         int flags, uint64_t length_address, bool may_wait)
 {
     static const struct wait_steps steps = { block_in_send, finish_send };
-    cleanup(message_freep) struct message *message = calloc(1, sizeof(*message));
 
+    if (flags & MSG_FASTOPEN)
+        return refuse_fast_open(call);
+    cleanup(message_freep) struct message *message = calloc(1, sizeof(*message));
     if (!message)
         return -ENOMEM;
     message->route.socket_file = -1;
     message->flags = flags;
     message->length_address = length_address;
     int r = endpoint_take(call, call_int(call, 0), &message->endpoint);
+    if (r == NOT_HELD)
+        return held_judge_send(call, call_int(call, 0));
     if (r == 0)
         r = copy_data(call, parts, header->msg_iovlen, message);
     if (r == 0)

@@ -9,6 +9,7 @@
 #include "enforce/broker/wait.h"
 #include "enforce/files/entries.h"
 #include "enforce/net/census.h"
+#include "enforce/net/held.h"
 #include "enforce/net/route.h"
 
 #define SOCKET_TYPE_MASK 0xf
@@ -21,22 +22,33 @@ static int refuse_kind(struct call *call, int error)
 }
 
 /* Any other kind looks as it would on a kernel built without it, which programs allow for. */
-static int sys_socket(struct call *call)
+static int judge_kind(struct call *call)
 {
     int family = call_int(call, 0), type = call_int(call, 1) & SOCKET_TYPE_MASK,
         protocol = call_int(call, 2);
 
     if (family == AF_UNIX)
-        return CALL_CONTINUE;
+        return 0;
     if (family == AF_NETLINK)
-        return protocol == NETLINK_ROUTE ? CALL_CONTINUE : -EPROTONOSUPPORT;
+        return protocol == NETLINK_ROUTE ? 0 : -EPROTONOSUPPORT;
     if (family != AF_INET && family != AF_INET6)
         return refuse_kind(call, -EAFNOSUPPORT);
     if ((type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) ||
         (type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)))
-        return CALL_CONTINUE;
+        return 0;
     /* Programs try Multipath TCP as a matter of course, and fall back. */
     return protocol == IPPROTO_MPTCP ? -EPROTONOSUPPORT : refuse_kind(call, -EPROTONOSUPPORT);
+}
+
+static int sys_socket(struct call *call)
+{
+    int r = judge_kind(call), type = call_int(call, 1);
+
+    if (r < 0 || call->broker->takes_descriptors)
+        return r < 0 ? r : CALL_CONTINUE;
+    cleanup_fd int made =
+        or_errno(socket(call_int(call, 0), type | SOCK_CLOEXEC, call_int(call, 2)));
+    return made < 0 ? made : held_give(call, made, type & SOCK_CLOEXEC ? O_CLOEXEC : 0);
 }
 
 static int sys_socketpair(struct call *call)
@@ -158,6 +170,7 @@ static int sys_bind(struct call *call)
     cleanup(endpoint_close) struct endpoint endpoint = { .fd = -1 };
     struct address address = { 0 };
 
+    held_sweep(call->broker);
     int r = endpoint_take(call, call_int(call, 0), &endpoint);
     if (r == 0)
         r = address_read(call, call->args[1], call_int(call, 2), &address);
@@ -181,12 +194,18 @@ static int sys_listen(struct call *call)
     struct address address = { 0 };
 
     int r = endpoint_take(call, call_int(call, 0), &endpoint);
+    if (r == NOT_HELD)
+        return 0; /* It listens already, and keeps its backlog. */
     if (r == 0 && endpoint.family != AF_UNIX && endpoint_option(&endpoint, SO_ACCEPTCONN) != 1) {
         r = endpoint.type == SOCK_STREAM ? address_of(&endpoint, &address) : -EOPNOTSUPP;
         if (r == 0)
             r = judge_listening(call, &endpoint, &address);
     }
-    return r < 0 ? r : or_errno(listen(endpoint.fd, call_int(call, 1)));
+    if (r == 0)
+        r = or_errno(listen(endpoint.fd, call_int(call, 1)));
+    if (r == 0)
+        held_release(call->broker, endpoint.fd);
+    return r;
 }
 
 struct connection {
@@ -218,8 +237,16 @@ static int finish_connect(struct call *call, int result, void *context)
     struct connection *connection = context;
 
     route_remember(call->broker, &connection->route, &connection->endpoint);
+    if (connection->endpoint.type != SOCK_DGRAM && connection->endpoint.family != AF_NETLINK &&
+        (result == 0 || result == -EINPROGRESS))
+        held_release(call->broker, connection->endpoint.fd);
     connection_free(connection);
     return result;
+}
+
+static int connect_now(struct call *call, struct connection *connection)
+{
+    return finish_connect(call, block_in_connect(connection), connection);
 }
 
 /*
@@ -264,7 +291,7 @@ static int sys_connect(struct call *call)
     if (r < 0)
         return r;
     if (!connection->route.detour && (endpoint->type == SOCK_DGRAM || !endpoint_blocks(endpoint)))
-        return block_in_connect(connection);
+        return connect_now(call, take_ptr(&connection));
     return wait_aside(call, &steps, take_ptr(&connection));
 }
 

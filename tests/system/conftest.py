@@ -49,10 +49,11 @@ def settings(pytestconfig):
 
 @pytest.fixture(params=["root", "user"])
 def account(request):
-    """Makes a test run twice. Narrow it with parametrize("account", ["user"], indirect=True)."""
+    """Makes a test run twice. Narrow it with parametrize("account", ["user"], indirect=True).
+    A third account, "container", is the user behind probes/as-container."""
     if request.param == "root" and os.geteuid() != 0:
         pytest.skip("running as root needs the suite to be started as root")
-    if request.param == "user" and os.geteuid() == 0:
+    if request.param != "root" and os.geteuid() == 0:
         return harness.NOBODY
     return harness.Account(os.geteuid(), os.getegid())
 
@@ -64,5 +65,7 @@ def box(request, settings, account):
     cloudpickle.register_pickle_by_value(request.module)
     root = Path(tempfile.mkdtemp(prefix="remit-test-", dir=settings.scratch))
     scratch = harness.Box(root, settings, account)
+    if request.node.callspec.params["account"] == "container":
+        scratch.wrapper = [shutil.copy(settings.probes / "as-container", root)]
     yield scratch
     scratch.close()
