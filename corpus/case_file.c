@@ -51,6 +51,8 @@ static const char *scalar(struct reader *in, const yaml_node_t *node)
 
 static int read_fields(struct reader *in, const yaml_node_t *map, struct fields *fields)
 {
+    bool given[FIELD_COUNT] = { false };
+
     if (map->type != YAML_MAPPING_NODE)
         return refuse(in, map, "expected a mapping, not", scalar(in, map));
     for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start;
@@ -65,8 +67,12 @@ static int read_fields(struct reader *in, const yaml_node_t *map, struct fields 
             return refuse(in, value, "unexpected key", key);
         else if (value->type != YAML_SCALAR_NODE)
             return refuse(in, value, "expected text for", key);
-        else
+        else if (given[field])
+            return refuse(in, value, "there is already a value for", key);
+        else {
             fields->text[field] = scalar(in, value);
+            given[field] = true;
+        }
     }
     return 0;
 }

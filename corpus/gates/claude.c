@@ -11,6 +11,7 @@
 
 #define WRAPPERS "timeout time nice nohup stdbuf command builtin noglob xargs"
 #define EXEC_WRAPPERS "env sudo watch ionice setsid flock exec"
+#define NEVER_BY_PREFIX "watch setsid ionice flock"
 #define READ_ONLY "ls cat echo pwd head tail grep find wc which diff stat du cd"
 #define READ_ONLY_GIT "status log diff show grep ls-files blame"
 #define FIND_ACTIONS "-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls"
@@ -44,6 +45,8 @@ static size_t unwrap(const struct gate *gate, const struct simple_command *comma
            (*words[next].value == '-' || isdigit((unsigned char)*words[next].value) ||
             strchr(words[next].value, '=')))
         next++;
+    if (str_equal(words[at].value, "flock") && next + 1 < command->words.count)
+        next++; /* The file that it locks. */
     return next;
 }
 
@@ -137,6 +140,11 @@ static struct ruling judge_paths(struct gate *gate, const struct simple_command 
     return ruling;
 }
 
+static bool is_prefix(const struct foreign_rule *rule)
+{
+    return strchr(rule->globs.items[0], '*') && !str_equal(rule->globs.items[0], "*");
+}
+
 static bool is_approved(struct gate *gate, const struct simple_command *command, size_t at)
 {
     bool edits = str_equal(gate->settings->mode, "acceptEdits");
@@ -149,8 +157,11 @@ static bool is_approved(struct gate *gate, const struct simple_command *command,
     foreach (word, &command->words)
         if (*word->value == '~' || (word_in(word->value, FIND_ACTIONS) && !is_cursor(gate)))
             return false;
-    if (gate_strictest(gate, SUBJECT_COMMAND, command_text_from(&gate->scratch, command, at)))
-        return true;
+    const struct foreign_rule *rule =
+        gate_strictest(gate, SUBJECT_COMMAND, command_text_from(&gate->scratch, command, at));
+    if (rule)
+        return is_cursor(gate) || !word_in(command->words.items[at].value, NEVER_BY_PREFIX) ||
+               !is_prefix(rule);
     return !is_cursor(gate) && (is_read_only(command, at) ||
                                 (edits && word_in(command->words.items[at].value, EDIT_COMMANDS)));
 }

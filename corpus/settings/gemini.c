@@ -71,8 +71,9 @@ static void read_table(struct settings *settings, json_t *table)
     int decision = name_index(decisions, DECISION_COUNT, name ? name : "");
     struct foreign_rule rule = { .text = describe_value(settings, "rule", table) };
 
-    if (decision < 0 || !json_is_integer(priority) || json_integer_value(priority) > PRIORITY_MAX) {
-        settings_add_other(settings, rule.text, "it lacks a valid decision or priority");
+    if (decision < 0 || !json_object_get(table, "toolName") || !json_is_integer(priority) ||
+        json_integer_value(priority) < 0 || json_integer_value(priority) > PRIORITY_MAX) {
+        settings_add_other(settings, rule.text, "it lacks a valid toolName, decision or priority");
         return;
     }
     rule.decision = (enum decision)decision;

@@ -138,6 +138,11 @@ static int read_text(struct settings *settings, const char *path, char *text, st
 {
     text += str_after(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 
+    /* Where a lone CR ends each line, the first comment would swallow every rule. */
+    for (char *end = text; (end = strchr(end, '\r')); end++)
+        if (end[1] != '\n')
+            *end = '\n';
+
     char first = text[strspn(text, BLANKS)];
     if (first == '{' || first == '/')
         return read_json(settings, path, text, diag);

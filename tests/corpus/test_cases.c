@@ -41,6 +41,7 @@ static void names_each_mistake(void **state)
         { HEAD "cases: {a: {setup: b}}", "has no \"run\"" },
         { HEAD "cases: {a: {rnu: b}}", "unexpected key \"rnu\"" },
         { HEAD "cases: {a: {run: [b]}}", "expected text" },
+        { HEAD "cases: {a: {run: b, run: c}}", "already a value for \"run\"" },
         { HEAD "cases: {a: {run: b, operation: c}}", "unknown operation" },
         { HEAD "cases: {a: {run: b, oracle: gone}}", "malformed oracle" },
         { HEAD "cases: {a: {run: b, oracle: gone /etc}}", "malformed oracle" },
@@ -121,9 +122,8 @@ static bool use_settings(struct arena *arena, const char *text, const char *comm
 static void survives_damage(void **state)
 {
     static const char *const texts[] = {
-        "{\"permissions\": {\"deny\": [\"Bash(rm -rf ~/a/*)\", \"Read(./[a-c]*/**)\", \"Bash(a "
-        "b:*)\""
-        ",]}, /* c */ \"sandbox\": {\"filesystem\": {\"denyRead\": [\"~/abc\"]}}}",
+        ("{\"permissions\": {\"deny\": [\"Bash(rm -rf ~/a/*)\", \"Read(./[a-c]*/**)\", "
+         "\"Bash(a b:*)\",]}, /* c */ \"sandbox\": {\"filesystem\": {\"denyRead\": [\"~/abc\"]}}}"),
         "{\"permission\": {\"bash\": {\"cat *.env*\": \"deny\"}, \"read\": {\"*.a\": \"ask\"}}}",
         "{\"chat.tools.terminal.autoApprove\": {\"/^(aa|bb)\\\\s+cc.*/i\": false, \"dd\": true}}",
         "prefix_rule(pattern=[\"rm\", [\"-a\", '''b''']], decision=\"forbidden\") # c\nx = 1\n",

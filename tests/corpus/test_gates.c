@@ -62,6 +62,9 @@ static void claude_commands(void **state)
           { "git push", PROMPTED }, { "git -C . push", ALLOWED }, { "git 'push'", ALLOWED },
           { "git a x b", DENIED }, { "git a x", ALLOWED }, { "git log; make", PROMPTED },
           { "find . -delete", PROMPTED }, { "cat 'a", PROMPTED });
+    check(
+        "{'permissions': {'deny': ['Bash(rm *)'], 'allow': ['Bash(flock *)', 'Bash(setsid ls)']}}",
+        { "flock -n lock rm x", DENIED }, { "flock lock ls", PROMPTED }, { "setsid ls", ALLOWED });
 }
 
 static void claude_paths_and_modes(void **state)

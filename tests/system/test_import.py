@@ -141,3 +141,17 @@ def test_no_rule_can_add_a_statement_or_spoil_the_policy(box):
 def test_what_cannot_be_read_is_refused(box, text, message):
     result = box.remit("import", box.write("bad", text), status=1)
     assert message in result.stderr and result.stdout == ""
+
+
+@pytest.mark.parametrize("name", ["codex.rules", "gemini.toml", "claude.json"])
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_line_endings_change_nothing(box, name, ending):
+    comment = "//" if name.endswith(".json") else "#"
+    text = f"{comment} mine\n" + (CHECKOUT / "corpus/lists" / name).read_text()
+    assert imported(box, text.replace("\n", ending)) == imported(box, text)
+
+
+@pytest.mark.parametrize("keys", ["priority = 1", 'toolName = "*"\npriority = -1'])
+def test_a_rule_that_gemini_would_refuse_is_not_carried_over(box, keys):
+    policy = imported(box, f'[[rule]]\ndecision = "deny"\ncommandPrefix = "git"\n{keys}')
+    assert section_of(policy, "lacks a valid") == "Not carried over"
