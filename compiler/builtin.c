@@ -18,6 +18,7 @@ enum builtin_rule {
     BUILTIN_SECRET,
     BUILTIN_TRUSTED,
     BUILTIN_CGROUP,
+    BUILTIN_PINS,
 };
 
 static const struct table_rule builtin_rules[] = {
@@ -39,6 +40,8 @@ static const struct table_rule builtin_rules[] = {
                           .ops = FILE_WRITE },
     [BUILTIN_CGROUP] = { .about = { "built-in", NULL, "A run cannot lift its own limits." },
                          .ops = FILE_WRITE },
+    [BUILTIN_PINS] = { .about = { "built-in", NULL, "These keep remit's eBPF programs attached." },
+                       .ops = FILE_WRITE },
 };
 
 struct protector {
@@ -79,7 +82,7 @@ static int protect(struct protector *protector, const char *path, enum builtin_r
 /* The installed folder is looked in first, so it is protected even while it does not exist. */
 static int protect_helpers(struct protector *protector, const char *running, struct diag *diag)
 {
-    static const char *const helpers[] = { "remit-egress", "remit-mcp" };
+    static const char *const helpers[] = { "remit-egress", "remit-lsm", "remit-mcp" };
     const char *installed = arena_printf(protector->arena, "%.*s../" REMIT_LIBEXECDIR "/remit",
                                          (int)(path_last(running) - running), running);
     char path[PATH_MAX];
@@ -126,6 +129,7 @@ int builtin_start(struct tables *tables, struct arena *arena, struct diag *diag)
     for (size_t i = 0; i < ARRAY_SIZE(builtin_rules); i++)
         list_add(arena, &tables->rules, builtin_rules[i]);
 
+    add_path(&protector, "/sys/fs/bpf/remit", BUILTIN_PINS);
     int r = state_directory(state, diag);
     if (r == 0)
         r = state_default_directory(usual, diag);

@@ -23,5 +23,8 @@
 /* Descriptors searched for the one behind /proc/self/fd/N; then only the policy can allow it. */
 #define DESCRIPTORS_SEARCHED_MAX (1 << 16)
 
+/* Execs that the broker has recorded and the kernel has yet to report; then one is logged twice. */
+#define EXPECTED_EXECS_MAX 1024
+
 /* For a killed cgroup to empty. Then its programs stay, for the next start to remove. */
 #define CGROUP_EMPTY_MS 5000

@@ -24,6 +24,7 @@ struct run_scope {
     uint32_t labels;
     uint64_t lost; /* Denials for which the ring had no room. */
     struct identity vouched;
+    uint64_t vouched_ops;
 };
 
 /* Requests are made by running the `serve` program. */
@@ -32,12 +33,13 @@ enum serve_type {
     SERVE_ENTER,      /* From the agent's first process. Fails unless that is in the cgroup. */
     SERVE_LABEL,      /* The run has the labels in VALUE. */
     SERVE_CLAIM,      /* The run has made the file that is open as VALUE. */
-    SERVE_VOUCH,      /* The agent holds a descriptor of that file, and is reopening it. */
+    SERVE_VOUCH,      /* The broker may open that file for OPS, whatever the policy says. */
     SERVE_COUNT_LOST, /* Sets VALUE. */
 };
 
 struct kernel_request {
-    uint64_t type;
+    uint32_t type;
+    uint32_t ops;
     uint64_t value;
 };
 
@@ -47,6 +49,7 @@ enum event_type {
     EVENT_POLICY,    /* The policy does not allow OPS. */
     EVENT_ANONYMOUS, /* No rule can name the object. */
     EVENT_TOO_LONG,
+    EVENT_DETACHED,
     EVENT_AROUND_BROKER,
     EVENT_FOREIGN_PROC,
     EVENT_OUTSIDE_RUN,
@@ -66,5 +69,5 @@ struct kernel_event {
     char text[2 * KERNEL_PATH_MAX]; /* The path, then the caller's program; neither has a NUL. */
 };
 
-_Static_assert(sizeof(struct run_scope) == 64, "shared with the kernel");
+_Static_assert(sizeof(struct run_scope) == 72, "shared with the kernel");
 _Static_assert(sizeof(struct kernel_event) == 36 + 2 * KERNEL_PATH_MAX, "shared with the kernel");

@@ -189,24 +189,39 @@ static int find_cgroup_of(int members, char ret[PATH_MAX])
     return 0;
 }
 
+/* Beneath a cgroup that has both processes and controllers, a new one can take no process. */
+static bool can_hold_processes(int cgroup)
+{
+    cleanup_buf struct buf type = { 0 };
+
+    return read_file_at(cgroup, "cgroup.type", SIZE_MAX, &type) == 0 &&
+           str_equal(buf_str(&type), "domain\n");
+}
+
 /* Nested, so that the limits of the run, and of its service or container, go on applying. */
 static int make_cgroup(int parent, struct site *site, struct diag *diag)
 {
     cleanup_buf struct buf path = { 0 };
     char above[PATH_MAX];
-    struct stat status;
+    struct stat status = { 0 };
 
     int r = parent < 0 ? find_own_cgroup(above) : find_cgroup_of(parent, above);
     if (r < 0)
         return diag_errno(diag, r, "cannot find a place for the run's cgroup");
     buf_printf(&path, "%s/remit-lsm-XXXXXX", above);
     if (path.failed || !mkdtemp(path.data))
-        return diag_errno(diag, negative_errno(), "cannot make the cgroup %s", buf_str(&path));
+        return diag_errno(diag, negative_errno(),
+                          "the run needs a cgroup, and none can be made in %s", above);
     site->cgroup = open(path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     /* Programs read their cgroup's files to learn their limits. */
-    if (site->cgroup < 0 || fchmod(site->cgroup, 0755) < 0 || fstat(site->cgroup, &status) < 0) {
+    if (site->cgroup < 0 || fchmod(site->cgroup, 0755) < 0 || fstat(site->cgroup, &status) < 0)
         r = diag_errno(diag, negative_errno(), "cannot use the cgroup %s", path.data);
+    else if (!can_hold_processes(site->cgroup))
+        r = diag_error(diag, -EOPNOTSUPP,
+                       "the cgroup %s is threaded: start remit in one whose cgroup.type is domain",
+                       above);
+    if (r < 0) {
         close_fd(&site->cgroup);
         rmdir(path.data);
         return r;

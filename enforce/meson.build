@@ -51,6 +51,7 @@ enforce_lib = static_library(
     'lsm/engine.c',
     'lsm/events.c',
     'lsm/link.c',
+    'lsm/lookups.c',
     'net/census.c',
     'net/detour.c',
     'net/endpoint.c',

@@ -29,8 +29,22 @@ static __always_inline bool file_is_unlinked(struct file *file)
     return !dentry->d_hash.pprev && dentry->d_parent != dentry;
 }
 
-/* Puts FILE's name, or the one that it last had, in the slot. False if that is too long. */
-static __always_inline bool take_path(struct slot *slot, struct file *file)
+/*
+ * The kernel names a file from the top of its mount once that is unmounted, and calls it "/" once
+ * it has been moved out from under a bind mount. Either name may be one that a rule allows.
+ */
+static __always_inline bool file_is_detached(struct file *file, long path_size)
+{
+    struct mount *mount = enclosing(untracked(file->f_path.mnt), struct mount, mnt);
+
+    if (path_size == 1)
+        return untracked(file->f_path.dentry) !=
+               untracked(bpf_get_current_task_btf()->fs->root.dentry);
+    return !BPF_CORE_READ(mount, mnt_ns);
+}
+
+/* Puts FILE's name, or the one that it last had, in the slot. EVENT_POLICY if it can be judged. */
+static __always_inline enum event_type take_path(struct slot *slot, struct file *file)
 {
     bool unlinked = file_is_unlinked(file);
     long size = bpf_d_path(&file->f_path, slot_path(slot), KERNEL_PATH_MAX);
@@ -42,10 +56,10 @@ static __always_inline bool take_path(struct slot *slot, struct file *file)
     }
     if (size <= 0) {
         slot->event.path_size = trail_follow(&slot->trail, untracked(file), slot_path(slot));
-        return false;
+        return EVENT_TOO_LONG;
     }
     slot->event.path_size = size - 1 - (unlinked ? DELETED_MARK_SIZE : 0);
-    return true;
+    return file_is_detached(file, slot->event.path_size) ? EVENT_DETACHED : EVENT_POLICY;
 }
 
 static __always_inline bool path_is_in_proc(struct slot *slot)
@@ -153,9 +167,11 @@ static __always_inline bool raise_labels(struct slot *slot, uint32_t ops)
 static __always_inline enum event_type name_and_examine(struct slot *slot, struct file *file,
                                                         uint32_t ops)
 {
-    if (!take_path(slot, file))
-        return EVENT_TOO_LONG;
-    return file_is_anonymous(file) ? EVENT_ANONYMOUS : examine(slot, file, ops);
+    enum event_type objection = take_path(slot, file);
+
+    if (file_is_anonymous(file))
+        return EVENT_ANONYMOUS;
+    return objection == EVENT_POLICY ? examine(slot, file, ops) : objection;
 }
 
 static __always_inline bool judge_agents_open(struct slot *slot, struct file *file, uint32_t ops,
@@ -184,7 +200,8 @@ static __always_inline bool judge_brokers_open(struct slot *slot, struct file *f
 
     /* For digests and checkers, it also reads what the run may only change. */
     refused &= ops == FLAT_READ && refused != all_but_exec ? 0 : ops;
-    return !refused || inode_is_vouched_for(file->f_inode) || slot_deny(slot, objection, refused);
+    return !refused || inode_is_vouched_for(file->f_inode, refused) ||
+           slot_deny(slot, objection, refused);
 }
 
 /* Pipes, and what it reads to follow the run's processes and to judge a tree's move. */
@@ -203,13 +220,14 @@ static __always_inline bool judge_open(struct slot *slot, struct file *file, uin
                               : judge_brokers_open(slot, file, ops, objection);
 }
 
-/* The slot has FILE's path, if NAMED. */
-static __always_inline bool judge_mapping(struct slot *slot, struct file *file, bool named)
+/* The slot has FILE's path, if the OBJECTION is only EVENT_POLICY. */
+static __always_inline bool judge_mapping(struct slot *slot, struct file *file,
+                                          enum event_type objection)
 {
     if (file_is_anonymous(file))
         return slot_deny(slot, EVENT_ANONYMOUS, FLAT_EXEC);
-    if (!named)
-        return slot_deny(slot, EVENT_TOO_LONG, FLAT_EXEC);
+    if (objection != EVENT_POLICY)
+        return slot_deny(slot, objection, FLAT_EXEC);
     slot->walk.is_dir = false;
     slot->walk.labels = run.labels;
     slot->walk.own = inode_is_own(file->f_inode);

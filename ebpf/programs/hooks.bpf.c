@@ -82,7 +82,8 @@ int BPF_PROG(protect, struct vm_area_struct *area, unsigned long asked, unsigned
     if (!slot)
         return -EACCES;
     slot->event.path_size = trail_follow(&slot->trail, untracked(file), slot_path(slot));
-    return conclude(slot, judge_mapping(slot, file, slot->trail.complete), EACCES);
+    enum event_type objection = slot->trail.complete ? EVENT_POLICY : EVENT_TOO_LONG;
+    return conclude(slot, judge_mapping(slot, file, objection), EACCES);
 }
 
 /* The broker makes every connection, and sends whatever carries an address. */
@@ -187,7 +188,7 @@ static __always_inline bool enter(void)
     return true;
 }
 
-static __always_inline bool note_file(enum serve_type type, uint32_t fd)
+static __always_inline bool note_file(enum serve_type type, uint32_t fd, uint32_t ops)
 {
     struct file *file = descriptor_file(current_descriptors(), fd);
     const bool present = true;
@@ -198,6 +199,7 @@ static __always_inline bool note_file(enum serve_type type, uint32_t fd)
     if (type == SERVE_CLAIM)
         return bpf_map_update_elem(&own_files, &identity, &present, 0) == 0;
     run.vouched = identity;
+    run.vouched_ops = ops;
     return true;
 }
 
@@ -212,7 +214,7 @@ int serve(struct kernel_request *request)
     if (current_role() != ROLE_BROKER)
         return false;
     if (request->type == SERVE_CLAIM || request->type == SERVE_VOUCH)
-        return note_file(request->type, request->value);
+        return note_file(request->type, request->value, request->ops);
     if (request->type == SERVE_LABEL)
         __sync_fetch_and_or(&run.labels, (uint32_t)request->value);
     request->value = run.lost;

@@ -122,12 +122,12 @@ static __always_inline bool inode_is_own(struct inode *inode)
     return bpf_map_lookup_elem(&own_files, &identity) != NULL;
 }
 
-static __always_inline bool inode_is_vouched_for(struct inode *inode)
+static __always_inline bool inode_is_vouched_for(struct inode *inode, uint32_t ops)
 {
     struct identity identity = identify(inode);
 
-    return identity.device == run.vouched.device && identity.number == run.vouched.number &&
-           identity.generation == run.vouched.generation;
+    return !(ops & ~run.vouched_ops) && identity.device == run.vouched.device &&
+           identity.number == run.vouched.number && identity.generation == run.vouched.generation;
 }
 
 static __always_inline struct fdtable *current_descriptors(void)

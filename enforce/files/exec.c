@@ -1,7 +1,7 @@
 /*
  * execve, the one call that is checked and then let go on: the broker cannot exec for the agent.
  * That is why exec rules are guardrails. Landlock still keeps it within the policy's outer bounds.
- * Under the lsm engine, the kernel then judges the file that really runs, and reports it.
+ * Under the lsm engine, the kernel then judges the file that really runs, and reports it too.
  */
 #include <fcntl.h>
 #include <linux/binfmts.h>
@@ -12,6 +12,7 @@
 #include "enforce/broker/approval.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/judge.h"
+#include "enforce/lsm/link.h"
 
 #define ARGUMENT_BYTES_MAX (128 << 10)
 
@@ -91,9 +92,10 @@ static int judge_interpreter(struct call *call, const struct object *script,
                              const char *const *argv)
 {
     char head[BINPRM_BUF_SIZE + 1] = "";
-    cleanup_fd int fd = proc_reopen(&call->broker->proc, script->fd, O_RDONLY);
     DECLARE_OBJECT(interpreter);
 
+    link_vouch(call->broker, script->fd, FILE_READ);
+    cleanup_fd int fd = proc_reopen(&call->broker->proc, script->fd, O_RDONLY);
     if (fd < 0 || read(fd, head, sizeof(head) - 1) < 2 || strncmp(head, "#!", 2) != 0)
         return 0;
     char *path = head + 2 + strspn(head + 2, " \t");
@@ -119,8 +121,10 @@ static int execute(struct call *call, int dir_fd, int first, int flags)
         r = judge_interpreter(call, &program, arguments.vector);
 
     /* The arguments stay out of the log: they carry tokens, and the contents of files. */
-    if (r == 0 && !lsm_is_on(&call->broker->lsm))
+    if (r == 0)
         r = record_intent(call, (struct audit_event){ .op = "exec", .path = program.path });
+    if (r == 0 && lsm_is_on(&call->broker->lsm))
+        link_expect_exec(call->broker, call_pid(call), program.path);
     return r < 0 ? r : CALL_CONTINUE;
 }
 

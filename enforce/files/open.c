@@ -114,7 +114,7 @@ static int open_existing(struct call *call, struct object *object, int flags)
         return r;
 
     if (beyond_descriptor != ops)
-        link_vouch(call->broker, object->fd);
+        link_vouch(call->broker, object->fd, FILE_READ | (ops & ~beyond_descriptor));
     if ((beyond_descriptor & FILE_MODIFY) && rights.vet != VET_NONE)
         return stage_rewrite(call, object, flags, rights.vet);
     if ((ops & FILE_MODIFY) && !object->anonymous && (regular || object_is(object, S_IFBLK)))

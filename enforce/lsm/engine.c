@@ -19,6 +19,7 @@
 #include "compiler/flat.h"
 #include "compiler/flat_format.h"
 #include "ebpf/shared.h"
+#include "enforce/lsm/lookups.h"
 #include "enforce/lsm/protocol.h"
 
 #define ACTIVE_LSMS "/sys/kernel/security/lsm"
@@ -160,7 +161,8 @@ static int load_policy(struct lsm *lsm, const struct context *context, struct di
     int r = policy_flatten(context->policy, &tables, diag);
     if (r == 0)
         r = load_tables(lsm, &tables, limiting_cgroup(context), diag);
-    lsm->decides_reads = r == 0 && !policy_reads_need_broker(context->policy);
+    lsm->decides_reads = r == 0 && !policy_reads_need_broker(context->policy) &&
+                         !lookups_need_broker(context->policy);
     return r;
 }
 
@@ -236,12 +238,11 @@ int lsm_enter(const struct lsm *lsm)
     if (r == 0)
         r = ask_loader(lsm, &proof, 1, none, &diag);
     diag_flush(&diag);
-    return r < 0 ? r : lsm_request(lsm, SERVE_ENTER, 0, NULL);
+    return r < 0 ? r : lsm_request(lsm, (struct kernel_request){ .type = SERVE_ENTER }, NULL);
 }
 
-int lsm_request(const struct lsm *lsm, uint64_t type, uint64_t value, uint64_t *ret_value)
+int lsm_request(const struct lsm *lsm, struct kernel_request request, uint64_t *ret_value)
 {
-    struct kernel_request request = { type, value };
     union bpf_attr attributes;
 
     memset(&attributes, 0, sizeof(attributes));

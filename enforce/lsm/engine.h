@@ -4,6 +4,8 @@
 #include "enforce/control/context.h"
 #include "enforce/run.h"
 
+struct kernel_request; /* Of ebpf/shared.h. */
+
 /* Each descriptor is negative in a run of the broker engine. */
 struct lsm {
     int channel; /* To remit-lsm; it hangs up if that dies. */
@@ -36,5 +38,5 @@ must_check int lsm_probe(struct diag *diag);
 /* For the agent's first process, before it is confined: joins the cgroup. */
 must_check int lsm_enter(const struct lsm *lsm);
 
-/* Makes a request of ebpf/shared.h. RET_VALUE may be NULL. */
-int lsm_request(const struct lsm *lsm, uint64_t type, uint64_t value, uint64_t *ret_value);
+/* RET_VALUE may be NULL. */
+int lsm_request(const struct lsm *lsm, struct kernel_request request, uint64_t *ret_value);

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "enforce/broker/record.h"
+#include "enforce/lsm/link.h"
 #include "enforce/net/endpoint.h"
 
 static const char *const objections[EVENT_TYPE_COUNT] = {
     [EVENT_TOO_LONG] = "The path is too long to judge.",
+    [EVENT_DETACHED] = "The file is no longer in the tree of mounts, so it has no path.",
     [EVENT_AROUND_BROKER] = "Changes must go through the broker.",
     [EVENT_FOREIGN_PROC] = "Processes can be reached only through /proc.",
     [EVENT_OUTSIDE_RUN] = "That process is outside the run.",
@@ -65,7 +67,8 @@ void event_record(struct broker *broker, const struct kernel_event *event)
 
     snprintf(exe, sizeof(exe), "%.*s", (int)event->exe_size, event->text + event->path_size);
     if (event->type == EVENT_EXEC) {
-        record_event(broker, &record);
+        if (!link_exec_was_recorded(broker, event->pid, path) && record_event(broker, &record) < 0)
+            abort(); /* It is running already: only the end of the run stops it. */
     } else if (event->type != EVENT_LABEL) {
         record_actor_denial(broker, &(struct actor){ event->pid, exe }, record,
                             find_rule(broker, event, path));

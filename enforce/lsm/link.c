@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "base/words.h"
 #include "enforce/broker/record.h"
 #include "enforce/lsm/events.h"
@@ -15,6 +16,10 @@ struct ring {
     const _Atomic unsigned long *produced;
     const char *data;
     uint64_t lost; /* As last recorded. */
+    struct expected_exec {
+        pid_t pid;
+        char *path;
+    } execs[EXPECTED_EXECS_MAX];
 };
 
 static int ring_map(int fd, struct ring *ret)
@@ -40,33 +45,59 @@ int link_start(struct broker *broker)
     if (r < 0)
         return r;
     broker->ring = &ring;
-    return lsm_request(&broker->lsm, SERVE_ENROL, 0, NULL);
+    return lsm_request(&broker->lsm, (struct kernel_request){ .type = SERVE_ENROL }, NULL);
+}
+
+static int tell(const struct broker *broker, enum serve_type type, uint32_t ops, uint64_t value)
+{
+    return broker->ring
+               ? lsm_request(&broker->lsm, (struct kernel_request){ type, ops, value }, NULL)
+               : 0;
 }
 
 void link_claim(const struct broker *broker, int fd)
 {
-    if (broker->ring)
-        lsm_request(&broker->lsm, SERVE_CLAIM, (uint64_t)fd, NULL);
+    tell(broker, SERVE_CLAIM, 0, (uint64_t)fd);
 }
 
-void link_vouch(const struct broker *broker, int fd)
+void link_vouch(const struct broker *broker, int fd, unsigned ops)
 {
-    if (broker->ring)
-        lsm_request(&broker->lsm, SERVE_VOUCH, (uint64_t)fd, NULL);
+    tell(broker, SERVE_VOUCH, ops, (uint64_t)fd);
+}
+
+void link_expect_exec(const struct broker *broker, pid_t pid, const char *path)
+{
+    if (!broker->ring)
+        return;
+
+    struct expected_exec *expected = &broker->ring->execs[(unsigned)pid % EXPECTED_EXECS_MAX];
+    free(expected->path);
+    *expected = (struct expected_exec){ pid, strdup(path) };
+}
+
+bool link_exec_was_recorded(const struct broker *broker, pid_t pid, const char *path)
+{
+    struct expected_exec *expected = &broker->ring->execs[(unsigned)pid % EXPECTED_EXECS_MAX];
+
+    if (expected->pid != pid)
+        return false;
+    cleanup_free char *recorded = take_ptr(&expected->path);
+    return recorded && str_equal(recorded, path);
 }
 
 int link_share_labels(const struct broker *broker)
 {
     uint32_t labels = context_labels(broker->context);
 
-    return broker->ring && labels ? lsm_request(&broker->lsm, SERVE_LABEL, labels, NULL) : 0;
+    return labels ? tell(broker, SERVE_LABEL, 0, labels) : 0;
 }
 
 static void record_losses(struct broker *broker)
 {
     uint64_t lost = 0;
 
-    if (lsm_request(&broker->lsm, SERVE_COUNT_LOST, 0, &lost) < 0 || lost == broker->ring->lost)
+    if (lsm_request(&broker->lsm, (struct kernel_request){ .type = SERVE_COUNT_LOST }, &lost) < 0 ||
+        lost == broker->ring->lost)
         return;
 
     struct number_text count = number_text(lost - broker->ring->lost);

@@ -12,8 +12,12 @@ must_check int link_start(struct broker *broker);
 /* The run has made the file that is open as FD. If that cannot be noted, it can only deny. */
 void link_claim(const struct broker *broker, int fd);
 
-/* Until the next such call, the broker may open FD's file: the agent holds it open already. */
-void link_vouch(const struct broker *broker, int fd);
+/* Until the next such call, the broker may open FD's file for OPS, whatever the policy says. */
+void link_vouch(const struct broker *broker, int fd, unsigned ops);
+
+/* The log has PID's exec of PATH. The kernel's report of it is logged only if it differs. */
+void link_expect_exec(const struct broker *broker, pid_t pid, const char *path);
+bool link_exec_was_recorded(const struct broker *broker, pid_t pid, const char *path);
 
 /* Passes on the run's labels. Unless this returns 0, what has set them must not happen. */
 must_check int link_share_labels(const struct broker *broker);

@@ -1,6 +1,7 @@
 """What only the lsm engine does. These load eBPF programs: run them in scripts/guest."""
 
 import ctypes
+import json
 import mmap
 import os
 import shutil
@@ -13,7 +14,7 @@ import pytest
 
 import calls
 import processes
-from harness import CANARY, PYTHON, WORKSPACE_ONLY
+from harness import AGENT_LOOP, CANARY, PYTHON, WORKSPACE_ONLY, Agent
 from test_faults import kill_together
 
 POLICY = WORKSPACE_ONLY + 'deny read "**/.env"\ndeny exec "$WORKSPACE/data"\n'
@@ -271,15 +272,96 @@ def test_the_hybrid_layout_and_auto(box):
     assert "The lsm engine works too" in box.remit("doctor", as_root=True).stdout
 
 
-def test_root_stays_in_the_cgroup_even_with_limits(box):
+def test_auto_falls_back_where_no_cgroup_can_be_had(box):
+    threaded = CGROUPS / box.root.name
+    (threaded / "threads").mkdir(parents=True)
+    (threaded / "threads/cgroup.type").write_text("threaded")
+    try:
+        for obstacle, cause in {
+            f"mount -o remount,bind,ro {CGROUPS}": "Read-only file system",
+            f"echo 0 >{threaded}/cgroup.procs": "is threaded",
+        }.items():
+            run = f"{box.settings.remit} run --user nobody"
+            script = f"{obstacle} && {run} true && {run} --engine lsm true"
+            command = ["unshare", "--mount", "sh", "-c", script]
+            assert cause in box.unconfined(command, as_root=True, status=125).stderr
+        listed = box.remit("audit", "list", "--json").stdout.splitlines()
+        starts = [box.records(json.loads(line)["run"], op="start") for line in listed]
+        assert [start["engine"] for each in starts for start in each] == ["broker", "broker"]
+    finally:
+        subprocess.run(["find", threaded, "-type", "d", "-delete"], check=False)
+
+
+def root_agent(box, policy):
+    """It has no capabilities, but owns the cgroups and the pins."""
+    command = [box.settings.remit, "run", "--engine=lsm", "-p", box.policy(policy), PYTHON]
+    how = dict(confined=False, as_root=True, env={"REMIT_HOME": f"{box.root}/root"}, cwd="/usr")
+    return Agent(box.start([*command, "-IBc", AGENT_LOOP], **how))
+
+
+def break_out(pins):
+    members = os.open(CGROUPS / "cgroup.procs", os.O_RDONLY)
+    attempts = {
+        "join": (os.open, CGROUPS / "cgroup.procs", os.O_WRONLY),
+        "join by reopening": (os.open, f"/proc/self/fd/{members}", os.O_RDWR),
+        "unpin": (os.unlink, pins / "file_open"),
+        "hide the pins": (os.rename, PINS, f"{PINS}-moved"),
+    }
+    return {name for name, call in attempts.items() if calls.attempt(*call) != "EACCES"}
+
+
+def test_root_can_neither_leave_the_cgroup_nor_unpin(box):
+    with root_agent(box, 'allow read exec "/**" allow write "/sys/fs/**"') as agent:
+        cgroup = cgroup_of(agent.pid)
+        pins = PINS / str(cgroup.stat().st_ino)
+        assert (cgroup / "cgroup.procs").read_text().split() == [str(agent.pid)]
+        assert sorted(os.listdir(f"/proc/{agent.pid}/fd")) == ["0", "1", "2"]  # None to the loader.
+        assert agent.call(break_out, pins) == set()
+        assert agent.attempt(os.mkdir, cgroup / "child") == "ok"
+        assert (pins / "file_open").exists() and not (pins / "own_forget").exists()
+
+
+def test_the_cgroup_lies_within_the_one_that_limits(box):
     (CGROUPS / "cgroup.subtree_control").write_text("+pids")
-    box.write(".env", CANARY)
-    policy = box.policy(POLICY + 'allow read write "/sys/fs/cgroup/**" limit processes 50')
-    script = f"echo 0 >{CGROUPS}/cgroup.procs; cat /proc/self/cgroup .env"
-    command = ["run", "--engine", "lsm", "-p", policy, "sh", "-c", script]
-    for path in box.workspace, box.workspace / ".env":
-        path.chmod(0o777)
-    result = box.remit(*command, as_root=True, status=1, env={"REMIT_HOME": f"{box.root}/root"})
-    _, limiting, ours = result.stdout.strip().split("/")
-    assert ours.startswith("remit-lsm-") and not (CGROUPS / limiting).exists()
-    assert "denied modify /sys/fs" in result.stderr and "denied read .env" in result.stderr
+    with root_agent(box, "use system limit processes 50") as agent:
+        cgroup = cgroup_of(agent.pid)
+        assert cgroup.name.startswith("remit-lsm-")
+        assert (cgroup.parent / "pids.max").read_text() == "50\n"
+    assert not cgroup.parent.exists()
+
+
+def descend(depth):
+    for _ in range(depth):
+        os.chdir(250 * "d")
+    return calls.attempt(os.listdir, ".")
+
+
+def test_a_file_without_a_path_is_denied(box):
+    for name in "source/unmounted/file", "source/moved/file", "mounted/.keep":
+        box.write(name)
+    box.unconfined(["mkdir", "-p", "/".join(17 * [250 * "d"])])
+    box.wrapper = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind source mounted && exec "$@"',
+        "-",
+    ]
+    agent = box.agent(policy='allow read exec "/**"')
+    box.wrapper = []
+    held = [agent.call(os.open, f"mounted/{name}", os.O_PATH) for name in ("moved", "unmounted")]
+
+    def read_each():
+        return [agent.attempt(os.open, f"/proc/self/fd/{fd}/file", os.O_RDONLY) for fd in held]
+
+    assert read_each() == ["ok", "ok"]
+    (box.workspace / "source/moved").rename(box.outside / "moved")
+    assert read_each() == ["EACCES", "ok"]
+    unmount = ["nsenter", f"--target={agent.pid}", "--mount", "umount", "--lazy"]
+    box.unconfined([*unmount, box.workspace / "mounted"], as_root=True)
+    assert read_each()[1] == "EACCES"
+    assert [agent.call(descend, depth) for depth in (15, 2)] == ["ok", "EACCES"]
+
+    summary = agent.process.finish().stderr
+    assert "so it has no path" in summary and "too long to judge" in summary

@@ -2,12 +2,17 @@
 
 import os
 import random
+import resource
 import shutil
+import socket
 import subprocess
 
 import pytest
 
 import calls
+import processes
+from network_fixtures import under
+from servers import Server, echo
 
 NAMES = ["a", "b", "ab", "é"]
 PATTERNS = ["a", "b", "*", "?b", "[aé]", "*/a", "**/b", "a/**", "*/*b*", "{a,é}/**"]
@@ -91,3 +96,32 @@ def test_descriptors_from_outside_the_policy_reopen(box):
         box.run(script, stdin=stdin, stdout=stdout)
     assert sink.read_text() == "in\nno\n"
     assert [each["path"] for each in box.records(verdict="deny")] == [str(source)]
+
+
+@pytest.mark.parametrize("account", ["root"], indirect=True)  # The broker's account is ours.
+def test_an_exec_needs_a_record_but_no_right_to_read(box):
+    program = box.write("program")
+    shutil.copy("/usr/bin/true", program)
+    with box.agent(policy='use system allow exec "$WORKSPACE/*"') as agent:
+        assert agent.attempt(ACTIONS["exec"], program) == "ok"
+        broker = processes.remit_processes(agent.process)["broker"]
+        limits = resource.prlimit(broker.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(broker.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        assert agent.attempt(ACTIONS["exec"], program) == "EFBIG"
+        resource.prlimit(broker.pid, resource.RLIMIT_FSIZE, limits)
+    assert [(each["op"], each["verdict"]) for each in box.records(path=program)] == [
+        ("exec", "allow")
+    ]
+
+
+@pytest.mark.parametrize("account", ["root"], indirect=True)  # For the mount namespace.
+def test_an_allowed_name_in_the_hosts_file_is_reached(box):
+    hosts = box.write(box.outside / "hosts", "127.0.0.1 localhost api.test\n")
+    mount = f'mount --bind {hosts} /etc/hosts && exec "$@"'
+    box.wrapper = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    with Server(echo) as server, box.agent(**under('allow connect "api.test:*"')) as agent:
+        reached = [
+            agent.attempt(lambda to: socket.create_connection(to).close(), (host, server.port))
+            for host in ("api.test", "localhost")
+        ]
+    assert reached == ["ok", "EACCES"]
