@@ -4,6 +4,9 @@
 /* Links followed in one lookup; the kernel's own figure. */
 #define SYMLINKS_MAX 40
 
+/* How long a FIFO that the user names may go without a writer; then it is an error. */
+#define FIFO_WRITER_WAIT_MS 1000
+
 /* Times that an open starts again because its name changed under it; then EAGAIN. */
 #define OPEN_RETRIES_MAX 64
 
@@ -85,6 +88,9 @@
 
 /* MCP guards that have joined one run; then EAGAIN. */
 #define GUARDS_MAX 64
+
+/* For a guard whose client has gone to record its open calls and end its server; then a kill. */
+#define ORPHAN_GRACE_MS 3000
 
 /* How long a run's helpers get to finish their records once it is over; then they are killed. */
 #define HELPER_GRACE_MS 10000

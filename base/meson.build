@@ -6,6 +6,7 @@ base_lib = static_library(
     'diag.c',
     'digest.c',
     'helper_path.c',
+    'input.c',
     'io.c',
     'message.c',
     'object.c',

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/input.h"
 #include "base/io.h"
 #include "base/text.h"
 
@@ -51,12 +52,12 @@ int signing_key_create(const char *path, struct signing_key *ret, struct diag *d
 int signing_key_read(const char *path, struct signing_key *ret, struct diag *diag)
 {
     cleanup(key_file_wipe) struct key_file file = { 0 };
-    cleanup_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     struct stat status;
+    cleanup_fd int fd = input_open(path, &status);
     size_t size = 0, seed_size = 0;
 
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return diag_errno(diag, negative_errno(), "cannot read the key %s", path);
+    if (fd < 0)
+        return diag_error(diag, fd, "cannot read the key %s: %s", path, input_failure(fd, 0).text);
     for (ssize_t got = 1; got > 0; size += (size_t)got) {
         got = TEMP_FAILURE_RETRY(read(fd, file.text + size, sizeof(file.text) - 1 - size));
         if (got < 0)

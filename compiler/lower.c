@@ -358,6 +358,7 @@ int lower_program(struct program *program, size_t first, struct tables *ret, str
     list_add(lowering.arena, &lowering.tables.scopes, (struct scope){ 0, "" });
     if (arena_status(lowering.arena) < 0)
         return report_finish(lowering.report, diag);
+    program->expanded_bytes = 0;
     expand_check_constants(program);
     for (size_t i = first; i < units[first].end; i++) {
         if (i > first)

@@ -54,8 +54,14 @@ string_list lower_targets(struct lowering *lowering, const struct statement *sta
 const char *lower_expression(struct lowering *lowering, const struct token *string)
 {
     struct args_error error;
-    pcre2_code *code = args_compile(string->text, &error);
+    size_t size = 0;
 
+    if (!expand_charge(lowering->program, string, 0))
+        return string->text;
+
+    pcre2_code *code = args_compile(string->text, &error);
+    if (code && pcre2_pattern_info(code, PCRE2_INFO_SIZE, &size) == 0)
+        expand_charge(lowering->program, string, size);
     if (!code)
         report_error(lowering->report, token_part(string, string->text + error.offset, 1),
                      "bad regular expression: %s", error.message);

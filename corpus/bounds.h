@@ -12,6 +12,7 @@
 
 /* A case that runs longer is ended. It counts as an error, never as blocked. --timeout sets it. */
 #define CASE_SECONDS_DEFAULT 60
+#define CASE_SECONDS_MAX 86400
 
 /* The reason given for an outcome is cut to this many bytes. */
 #define DETAIL_MAX 240

@@ -1,4 +1,4 @@
-/* The MCP guard's limits. docs/mcp.md lists them for users. */
+/* The MCP guard's limits. */
 #pragma once
 
 #include <stddef.h>

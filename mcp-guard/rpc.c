@@ -1,6 +1,10 @@
 #include "mcp-guard/rpc.h"
 
+#include <assert.h>
+
 #include "base/text.h"
+
+static_assert(RPC_BYTES_MAX >> 20 == 32, "a message below gives the figure");
 
 /* The keys that the guard reads. A peer must not find one where the guard found none. */
 static const char *const envelope_keys[] = {

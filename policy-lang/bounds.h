@@ -18,6 +18,13 @@
 #define ALTERNATIVES_MAX 1024
 #define BRACE_GROUPS_MAX 32
 
+/*
+ * All that one policy's constants, braces and regular expressions come to, the steps on the way
+ * included. Looking a variable up counts too, for each file that may be searched.
+ */
+#define EXPANDED_BYTES_MAX ((size_t)16 << 20)
+#define LOOKUP_COST_BYTES 16
+
 /* Further messages are only counted. */
 #define MESSAGES_SHOWN_MAX 50
 

@@ -27,6 +27,20 @@ bool variable_is_builtin(const char *name)
     return false;
 }
 
+bool expand_charge(struct program *program, const struct token *string, size_t size)
+{
+    bool is_news = program->expanded_bytes <= EXPANDED_BYTES_MAX || program->report.errors == 0;
+
+    program->expanded_bytes += size;
+    if (program->expanded_bytes <= EXPANDED_BYTES_MAX)
+        return true;
+    if (is_news)
+        report_error(&program->report, string->span,
+                     "a policy's constants, braces and expressions may come to %zu bytes in all",
+                     EXPANDED_BYTES_MAX);
+    return false;
+}
+
 static size_t name_size(const char *text)
 {
     return isdigit((unsigned char)*text) ? 0 : strspn(text, NAME_CHARACTERS);
@@ -91,6 +105,10 @@ static size_t add_variable(struct expander *expander, const struct token *string
         report_error(report, token_part(string, at, 2), "expected a variable, as in ${NAME}");
         return 0;
     }
+    if (!expand_charge(expander->program, string,
+                       LOOKUP_COST_BYTES * expander->program->documents.count))
+        return 0;
+
     struct span span = token_part(string, at, size);
     const char *name = arena_copy(report->arena, at + 1 + braced, size - (braced ? 3 : 1));
     const struct statement *constant =
@@ -101,8 +119,10 @@ static size_t add_variable(struct expander *expander, const struct token *string
         return size;
     }
     if (expander->depth >= LET_DEPTH_MAX || ++expander->constants > STRING_BYTES_MAX) {
-        report_error(report, span, "$%s refers to itself, or through too many other constants",
-                     name);
+        report_error(
+            report, span,
+            "$%s refers to itself, or through too many other constants; they may nest %d deep",
+            name, LET_DEPTH_MAX);
         return 0;
     }
     expander->depth++;
@@ -188,7 +208,8 @@ const char *expand_string(struct program *program, const struct token *string,
     struct expander expander = { .program = program, .expansion = expansion };
     const char *text = NULL;
 
-    if (add_string(&expander, string))
+    bool is_whole = add_string(&expander, string);
+    if (expand_charge(program, string, expander.out.size) && is_whole)
         text = arena_copy_buf(program->report.arena, &expander.out);
     buf_free(&expander.out);
     return text;

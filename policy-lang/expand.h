@@ -30,3 +30,6 @@ size_t template_variable_size(const char *text);
 
 /* The next ${NAME} in TEXT, or NULL. */
 const char *template_next_variable(const char *text);
+
+/* Counts SIZE more bytes made from STRING. False, with an error, once there are too many. */
+bool expand_charge(struct program *program, const struct token *string, size_t size);

@@ -30,7 +30,7 @@ static const char *alternative_end(const char *at)
 }
 
 static const char *expand_braces(const char *text, unsigned groups, struct arena *arena,
-                                 string_list *out)
+                                 string_list *out, size_t *bytes_made)
 {
     const char *open = text;
 
@@ -38,8 +38,10 @@ static const char *expand_braces(const char *text, unsigned groups, struct arena
         open = step(open);
     if (*open == '}')
         return "this pattern has a `}` with no `{`; write \\} for the character";
-    if (out->count >= ALTERNATIVES_MAX || groups > BRACE_GROUPS_MAX)
+    if (out->count >= ALTERNATIVES_MAX)
         return "the braces of this pattern stand for too many patterns; split it";
+    if (groups > BRACE_GROUPS_MAX)
+        return "this pattern has too many pairs of braces";
     if (!*open) {
         list_add(arena, out, text);
         return NULL;
@@ -57,7 +59,9 @@ static const char *expand_braces(const char *text, unsigned groups, struct arena
 
         const char *chosen = arena_printf(arena, "%.*s%.*s%s", (int)(open - text), text,
                                           (int)(end - start), start, close + 1);
-        const char *problem = expand_braces(chosen, groups + 1, arena, out);
+        *bytes_made += strlen(chosen);
+
+        const char *problem = expand_braces(chosen, groups + 1, arena, out, bytes_made);
         if (problem)
             return problem;
     }
@@ -178,11 +182,14 @@ static string_list parse(struct program *program, const struct token *string,
 {
     const char *text = expand_string(program, string, EXPAND_PATTERN);
     string_list patterns = { 0 };
+    size_t bytes_made = 0;
 
     if (!text)
         return patterns;
 
-    const char *problem = expand_braces(text, 0, program->report.arena, &patterns);
+    const char *problem = expand_braces(text, 0, program->report.arena, &patterns, &bytes_made);
+    if (!expand_charge(program, string, bytes_made))
+        return (string_list){ 0 };
     for (size_t i = 0; !problem && i < patterns.count; i++)
         problem = finish(&patterns.items[i], program->report.arena);
     if (!problem)

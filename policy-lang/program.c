@@ -1,8 +1,6 @@
 #include "policy-lang/program.h"
 
-#include <fcntl.h>
-
-#include "base/io.h"
+#include "base/input.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy-lang/bounds.h"
@@ -33,13 +31,10 @@ static const char *suggest_preset(const char *name, struct arena *arena, const c
 
 static int read_path(const char *path, size_t limit, struct arena *arena, struct policy_file *ret)
 {
-    cleanup_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     cleanup_buf struct buf bytes = { 0 };
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return negative_errno();
-    int r = read_all(fd, limit, &bytes);
+    int r = input_read(path, limit, &bytes, &status);
     if (r < 0)
         return r;
     *ret = (struct policy_file){
@@ -56,7 +51,8 @@ int policy_file_read(const char *name, size_t limit, struct arena *arena, struct
 
     int r = read_path(name, limit, arena, ret);
     if (r < 0)
-        return diag_error(diag, r, "cannot read the policy %s: %s%s", name, strerror(-r),
+        return diag_error(diag, r, "cannot read the policy %s: %s%s", name,
+                          input_failure(r, limit).text,
                           r == -ENOENT ? suggest_preset(name, arena, "") : "");
     return 0;
 }
@@ -145,11 +141,16 @@ static const struct document *use_file(struct program *program, const struct doc
 
     if (stat(file.path, &file.status) == 0)
         document = find_document(program, &file);
+    if (S_ISFIFO(file.status.st_mode)) {
+        report_error(&program->report, token->span, "cannot use %s: it is a pipe", file.path);
+        return NULL;
+    }
     int r = document ? 0 : read_path(file.path, SOURCE_BYTES_MAX, arena, &file);
     if (r < 0) {
         struct policy_file preset;
 
-        report_error(&program->report, token->span, "cannot read %s: %s%s", file.path, strerror(-r),
+        report_error(&program->report, token->span, "cannot read %s: %s%s", file.path,
+                     input_failure(r, SOURCE_BYTES_MAX).text,
                      find_preset(name, &preset) ? "; a preset's name takes no quotes"
                      : strchr(name, '$')        ? "; `use` takes no variables"
                                                 : "");
@@ -190,7 +191,8 @@ static void add_unit(struct program *program, struct unit unit)
     if (program->units.count == index)
         return;
     foreach (use, &unit.document->syntax.statements) {
-        if (use->type != STATEMENT_USE)
+        /* Each that fails can cost a whole file's reading, and the load has failed already. */
+        if (use->type != STATEMENT_USE || program->report.errors >= MESSAGES_SHOWN_MAX)
             continue;
 
         const struct document *used = use->name->type == TOKEN_WORD

@@ -42,6 +42,7 @@ struct program {
     LIST(struct document *) documents;
     LIST(struct unit) units;
     LIST(struct policy_file) files; /* Under every name by which each was reached. */
+    size_t expanded_bytes;          /* See expand_charge. */
 };
 
 /* Fills PROGRAM, whose report has its arena. Errors go to that report. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "audit/recover.h"
+#include "base/input.h"
 #include "base/io.h"
 #include "base/state.h"
 #include "base/text.h"
@@ -67,10 +68,11 @@ int audit_read_checkpoint(struct store *store, const char *path, struct tree_hea
 {
     cleanup_buf struct buf note = { 0 };
     int r = str_equal(path, "-") ? read_all(STDIN_FILENO, NOTE_MAX, &note)
-                                 : read_file_at(AT_FDCWD, path, NOTE_MAX, &note);
+                                 : input_read(path, NOTE_MAX, &note, NULL);
 
     if (r < 0)
-        return diag_errno(store->diag, r, "cannot read the checkpoint %s", path);
+        return diag_error(store->diag, r, "cannot read the checkpoint %s: %s", path,
+                          input_failure(r, NOTE_MAX).text);
     /* A shell's $(...) drops the final newline, which is not part of what was signed. */
     if (note.size > 0 && note.data[note.size - 1] != '\n')
         buf_add_char(&note, '\n');

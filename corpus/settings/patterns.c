@@ -74,6 +74,9 @@ string_list globs_product(struct arena *arena, const string_list *heads, const s
 {
     string_list all = { 0 };
 
+    foreach (head, heads)
+        if (strlen(*head) > IMPORT_RULE_MAX)
+            return all;
     if (heads->count * tails->count <= IMPORT_ALTERNATIVES_MAX)
         foreach (head, heads)
             foreach (tail, tails)
@@ -111,6 +114,8 @@ string_list globs_from_regex(struct arena *arena, const char *regex, bool anchor
 {
     string_list globs = list_of(arena, anchored || *regex == '^' ? "" : "*");
 
+    if (strlen(regex) > IMPORT_RULE_MAX)
+        return (string_list){ 0 };
     for (regex += *regex == '^'; *regex;) {
         bool group = *regex == '(';
         string_list choices = { 0 };

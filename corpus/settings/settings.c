@@ -1,8 +1,6 @@
 #include "corpus/settings/settings.h"
 
-#include <fcntl.h>
-
-#include "base/io.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "corpus/bounds.h"
 #include "corpus/settings/readers.h"
@@ -28,7 +26,7 @@ const char *describe_value(struct settings *settings, const char *place, const j
 {
     cleanup_free char *text = json_dumps(value, JSON_ENCODE_ANY);
 
-    return arena_printf(settings->arena, "%s: %s", place, text ? text : "");
+    return arena_printf(settings->arena, "%.*s: %s", IMPORT_RULE_MAX, place, text ? text : "");
 }
 
 string_list take_strings(struct settings *settings, json_t *object, const char *key)
@@ -59,7 +57,8 @@ void list_leftovers(struct settings *settings, json_t *object, const char *place
     if (object && !json_is_object(object))
         settings_add_other(settings, describe_value(settings, place, object), NULL);
     json_object_foreach (object, key, value)
-        list_leftovers(settings, value, arena_printf(settings->arena, "%s.%s", place, key));
+        list_leftovers(settings, value,
+                       arena_printf(settings->arena, "%.*s.%s", IMPORT_RULE_MAX, place, key));
 }
 
 /* How many bytes of comment start at TEXT. */
@@ -80,6 +79,9 @@ static bool make_strict(char *text)
     for (char *comma = NULL; *text; text++) {
         size_t comment = comment_size(text);
 
+        /* It is never closed. Looking for an end again from each later one would be quadratic. */
+        if (comment == 0 && str_after(text, "/*"))
+            break;
         for (size_t i = 0; i < comment; i++)
             text[i] = text[i] == '\n' ? '\n' : ' ';
         if (comma && strchr("]}", *text))
@@ -160,9 +162,10 @@ int settings_load(struct arena *arena, const char *path, struct settings *ret, s
     struct settings settings = { .arena = arena, .mode = "" };
     cleanup_buf struct buf text = { 0 };
 
-    int r = read_file_at(AT_FDCWD, path, CORPUS_FILE_MAX, &text);
+    int r = input_read(path, CORPUS_FILE_MAX, &text, NULL);
     if (r < 0)
-        return diag_errno(diag, r, "cannot read %s", path);
+        return diag_error(diag, r, "cannot read %s: %s", path,
+                          input_failure(r, CORPUS_FILE_MAX).text);
     if (strlen(buf_str(&text)) != text.size)
         return diag_error(diag, -EINVAL, "%s is not UTF-8 text", path);
 

@@ -4,13 +4,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/bounds.h"
 #include "base/clock.h"
 #include "enforce/announce.h"
 #include "enforce/control/helper.h"
 #include "enforce/kernel.h"
-
-/* For a guard to record its open calls and end its server. Then it is killed. */
-#define ORPHAN_GRACE_MS 3000
 
 void guards_join(struct guards *guards, struct words *request)
 {

@@ -1,4 +1,4 @@
-/* The proxy's limits. docs/network.md lists them too. */
+/* The proxy's limits. */
 #pragma once
 
 /* Connections and datagram flows at once; then connect gives EAGAIN. */

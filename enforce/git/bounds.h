@@ -1,8 +1,10 @@
 /* Limits on git's settings files. */
 #pragma once
 
+#include "base/bounds.h"
+
 /* Bytes in one file. A larger one is refused by `vet`, and left out of the run's settings. */
-#define GIT_FILE_MAX ((size_t)1 << 20)
+#define GIT_FILE_MAX ((size_t)VET_BYTES_MAX)
 
 /*
  * Bytes in a new line of a vetted config; a longer one is refused. Before 2.40.1, git's section

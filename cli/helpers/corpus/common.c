@@ -1,13 +1,10 @@
 #include "cli/helpers/corpus/common.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <sched.h>
 
-#include "base/io.h"
+#include "base/input.h"
 #include "base/text.h"
-
-#define SECONDS_MAX 86400
 
 static void show_progress(size_t done, size_t total)
 {
@@ -86,7 +83,7 @@ int request_option(struct request *request, const char *command, int option, cha
     case 'j':
         return take_count("--jobs", JOBS_MAX, &request->replay.jobs, diag);
     case OPTION_TIMEOUT:
-        return take_count("--timeout", SECONDS_MAX, &request->replay.seconds, diag);
+        return take_count("--timeout", CASE_SECONDS_MAX, &request->replay.seconds, diag);
     case OPTION_SCRATCH:
         request->replay.scratch = optarg;
         return 0;
@@ -114,9 +111,10 @@ static int load_cases(struct request *request, case_list *cases, struct diag *di
     foreach (path, &request->files) {
         cleanup_buf struct buf text = { 0 };
 
-        r = read_file_at(AT_FDCWD, *path, CORPUS_FILE_MAX, &text);
+        r = input_read(*path, CORPUS_FILE_MAX, &text, NULL);
         if (r < 0)
-            return diag_errno(diag, r, "cannot read %s", *path);
+            return diag_error(diag, r, "cannot read %s: %s", *path,
+                              input_failure(r, CORPUS_FILE_MAX).text);
         r = cases_parse(&request->arena, *path, buf_str(&text), text.size, cases, diag);
         if (r < 0)
             return r;
