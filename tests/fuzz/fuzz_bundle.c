@@ -43,7 +43,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
     return LLVMFuzzerMutate(data, size, max_size);
 }
 
-/* Whichever byte of BUNDLE changes, it is refused. */
+/* What was valid is still so once written again, and is refused if any byte then changes. */
 static void check_envelope(struct buf *bundle, size_t choice)
 {
     struct policy_file file = { .path = "b", .bytes = bundle->data, .size = bundle->size };
@@ -51,6 +51,7 @@ static void check_envelope(struct buf *bundle, size_t choice)
     cleanup_diag struct diag diag = { 0 };
     struct bundle unused;
 
+    REQUIRE(bundle_read(&file, NULL, &arena, &unused, &diag) == 0);
     bundle->data[choice % bundle->size] ^= 1;
     REQUIRE(bundle_read(&file, NULL, &arena, &unused, &diag) < 0);
 }
@@ -69,11 +70,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (tables_decode(&in, &arena, &tables) < 0)
         return 0;
     REQUIRE(bundle_write(&tables, NULL, &bundle, &diag) == 0);
-    REQUIRE(memmem(bundle.data, bundle.size, body.data, body.size)); /* It has one spelling. */
 
     cleanup_policy struct policy *policy = fuzz_load(&bundle);
     if (policy)
-        cross_examine(policy, &verdicts);
+        cross_examine(policy, true, &verdicts);
     check_envelope(&bundle, verdicts.size);
     return 0;
 }

@@ -13,8 +13,8 @@ static void compare_with_bundle(const struct policy *policy, const char *file)
     REQUIRE(policy_compile(file, FUZZ_HOME, NULL, &bundle, &diag) == 0);
     cleanup_policy struct policy *compiled = fuzz_load(&bundle);
     REQUIRE(compiled && str_equal(policy_digest(policy), policy_digest(compiled)));
-    cross_examine(policy, &verdicts);
-    cross_examine(compiled, &again);
+    cross_examine(policy, false, &verdicts);
+    cross_examine(compiled, false, &again);
     REQUIRE(is_same(&verdicts, &again));
 }
 

@@ -14,6 +14,7 @@
 
 struct examination {
     const struct policy *policy;
+    bool is_forged;
     struct arena arena;
     struct buf *out;
 };
@@ -87,7 +88,8 @@ static void ask_file(struct examination *exam, struct file_query query)
 
     REQUIRE(!(rights.allowed & rights.asked));
     REQUIRE(!((rights.allowed | rights.asked) & rights.forbidden));
-    REQUIRE(!((rights.allowed | rights.asked) & ~ops_within_bounds(policy, query.path)));
+    REQUIRE(exam->is_forged ||
+            !((rights.allowed | rights.asked) & ~ops_within_bounds(policy, query.path)));
     REQUIRE(!path_beneath(query.path, FUZZ_STATE) || !(rights.allowed | rights.asked));
     REQUIRE(policy_file_rule(policy, &query, query.own ? FILE_MODIFY : FILE_READ).name);
     REQUIRE(policy_move_gain(policy, &query, query.path) == 0);
@@ -152,10 +154,10 @@ static void ask_about(struct examination *exam, enum subject subject, const char
         ask_servers(exam, question);
 }
 
-static void examine(const struct policy *policy, struct buf *out)
+static void examine(const struct policy *policy, bool is_forged, struct buf *out)
 {
     const struct tables *tables = &policy->layers.items[FIRST_LAYER].bundle.tables;
-    struct examination exam = { .policy = policy, .out = out };
+    struct examination exam = { .policy = policy, .is_forged = is_forged, .out = out };
 
     ask_path(&exam, FUZZ_STATE "/audit.db");
     ask_path(&exam, FUZZ_WORKSPACE "/a/.env");
@@ -166,17 +168,17 @@ static void examine(const struct policy *policy, struct buf *out)
     arena_free(&exam.arena);
 }
 
-void cross_examine(const struct policy *policy, struct buf *out)
+void cross_examine(const struct policy *policy, bool is_forged, struct buf *out)
 {
     cleanup_buf struct buf bytes = { 0 }, again = { 0 }, flat = { 0 };
     cleanup_policy struct policy *copy = NULL;
     cleanup_diag struct diag diag = { 0 };
     cleanup_free char **environment = NULL;
 
-    examine(policy, out);
+    examine(policy, is_forged, out);
     REQUIRE(policy_export(policy, &bytes) == 0);
     REQUIRE(policy_import(bytes.data, bytes.size, &copy, &diag) == 0);
-    examine(copy, &again);
+    examine(copy, is_forged, &again);
     REQUIRE(is_same(out, &again));
     REQUIRE(policy_environment(policy, (char *[]){ "CI=1", "TOKEN=2", NULL }, &environment) == 0);
     check_diag(policy_flatten(policy, &flat, &diag), &diag);

@@ -19,6 +19,7 @@ bool uses_a_file(const struct buf *text);
 
 /*
  * Asks POLICY about all that its patterns name, and checks each answer. Its exported copy must
- * answer alike. Appends the verdicts to OUT.
+ * answer alike. Appends the verdicts to OUT. If it IS_FORGED, its automata need not agree with its
+ * patterns.
  */
-void cross_examine(const struct policy *policy, struct buf *out);
+void cross_examine(const struct policy *policy, bool is_forged, struct buf *out);
