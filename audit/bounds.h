@@ -49,3 +49,13 @@
 
 /* A signing key's name. A longer one is refused. */
 #define KEY_NAME_MAX 128
+
+/* A line of an export. A longer one is refused. */
+#define EXPORT_LINE_MAX ((size_t)512 * 1024)
+
+/* Records that prune empties, and pages that it frees, before other writers get a turn. */
+#define PRUNE_BATCH_MAX 16384
+#define PRUNE_PAGES_MAX 2048
+
+/* An exit status, as a pruned run keeps it. The rest is cut. */
+#define RUN_STATUS_MAX 31

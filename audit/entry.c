@@ -282,3 +282,10 @@ uint32_t entry_count(const struct entry *entry)
 
     return text && text_to_u64(text, &count) == 0 && count <= UINT32_MAX ? (uint32_t)count : 1;
 }
+
+const char *entry_status(const struct entry *end)
+{
+    const char *status = entry_find(end, "status");
+
+    return status ? status : "unknown";
+}

@@ -56,6 +56,9 @@ const char *entry_find(const struct entry *entry, const char *name);
 /* How many events the record stands for: its `count`, or 1. */
 uint32_t entry_count(const struct entry *entry);
 
+/* The exit status that an end record gives, or "unknown". */
+const char *entry_status(const struct entry *end);
+
 static inline bool field_is(const struct field *field, const char *name)
 {
     return strlen(name) == field->name_size && memcmp(field->name, name, field->name_size) == 0;

@@ -7,7 +7,9 @@
 #include "audit/runs.h"
 #include "audit/spool_file.h"
 #include "audit/sql.h"
+#include "audit/tombstone.h"
 #include "audit/tree.h"
+#include "base/text.h"
 
 struct batch {
     struct store *store;
@@ -31,6 +33,15 @@ static void batch_free(struct batch *batch)
     flood_free(&batch->flood);
 }
 
+static int batch_begin(struct batch *batch)
+{
+    int r = tree_load(batch->store, &batch->frontier);
+
+    if (r < 0)
+        return r;
+    return sql_prepare(batch->store, "INSERT INTO records VALUES (?, ?, ?, ?)", &batch->insert);
+}
+
 /* Puts the log's own fields before EVENT. 1, or 0 if that gives no record of this run. */
 static int compose(struct batch *batch, const char *event, size_t size, struct entry *ret)
 {
@@ -42,9 +53,10 @@ static int compose(struct batch *batch, const char *event, size_t size, struct e
     buf_add(bytes, event, size);
     if (buf_status(bytes) < 0)
         return sql_failure(batch->store, SQLITE_NOMEM);
-    /* No writer may speak for the log by repeating one of its fields. */
+    /* No writer may speak for the log by repeating one of its fields, or by pruning. */
     if (entry_parse(bytes->data, bytes->size, ret) < 0 || ret->seq != seq ||
-        strcmp(ret->run, batch->run_id) != 0) {
+        !str_equal(ret->run, batch->run_id) ||
+        (batch->reader.spool && str_equal(ret->op, TOMBSTONE_OP))) {
         batch->reader.skipped += size;
         return 0;
     }
@@ -101,7 +113,7 @@ static int add_or_count(struct batch *batch, const char *event, size_t size)
 
 static int add_own_record(struct batch *batch, const struct audit_event *event)
 {
-    char bytes[256];
+    char bytes[512];
     size_t size = 0;
     int r = event_encode(event, event_time_now(), bytes, sizeof(bytes), &size);
 
@@ -214,9 +226,7 @@ static int fold_batch(struct store *store, const char *run, struct spool *spool,
         r = load_progress(&batch, &folded);
     if (r <= 0)
         return r;
-    r = tree_load(store, &batch.frontier);
-    if (r == 0)
-        r = sql_prepare(store, "INSERT INTO records VALUES (?, ?, ?, ?)", &batch.insert);
+    r = batch_begin(&batch);
     if (r < 0)
         return r;
 
@@ -247,4 +257,16 @@ int fold_spool(struct store *store, const char *run, struct spool *spool, enum f
         r = fold_batch(store, run, spool, mode);
     while (r > 0);
     return r;
+}
+
+int fold_event(struct store *store, const char *run, const struct audit_event *event)
+{
+    cleanup(batch_free) struct batch batch = { .store = store, .run_id = run, .mode = FOLD_FINAL };
+    int r = runs_find(store, run, &batch.run);
+
+    if (r == 0)
+        r = batch_begin(&batch);
+    if (r == 0)
+        r = add_own_record(&batch, event);
+    return r < 0 ? r : save_progress(&batch, true);
 }

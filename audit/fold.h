@@ -17,3 +17,6 @@ enum fold_mode {
  */
 must_check int fold_spool(struct store *store, const char *run, struct spool *spool,
                           enum fold_mode mode);
+
+/* Signs EVENT, a short one of the log's own, into the sealed RUN. Needs a write transaction. */
+must_check int fold_event(struct store *store, const char *run, const struct audit_event *event);

@@ -47,6 +47,28 @@ size_t frontier_append(struct frontier *frontier, const struct hash *leaf,
     return level + 1;
 }
 
+bool frontier_graft(struct frontier *frontier, const struct hash *root, uint64_t width)
+{
+    if (__builtin_popcountll(width) != 1 || frontier->size % width != 0 ||
+        width > INT64_MAX - frontier->size)
+        return false;
+
+    struct hash merged = *root;
+    int level = __builtin_ctzll(width);
+    for (; frontier->size >> level & 1; level++)
+        merged = node(&frontier->levels[level], &merged);
+    frontier->levels[level] = merged;
+    frontier->size += width;
+    return true;
+}
+
+unsigned merkle_widest_subtree(uint64_t begin, uint64_t end)
+{
+    const uint64_t fitting = 1ULL << (63 - __builtin_clzll(end - begin));
+
+    return (unsigned)__builtin_ctzll(begin | fitting);
+}
+
 struct hash frontier_root(const struct frontier *frontier)
 {
     uint64_t bits = frontier->size;

@@ -30,6 +30,13 @@ struct frontier {
 /* Adds LEAF. RET gets the full subtrees that it ends, from the leaf up; returns their number. */
 size_t frontier_append(struct frontier *frontier, const struct hash *leaf,
                        struct hash ret[MERKLE_LEVELS]);
+
+/* Adds the full subtree of WIDTH leaves that has this ROOT. False if none can start here. */
+bool frontier_graft(struct frontier *frontier, const struct hash *root, uint64_t width);
+
+/* The level of the widest full subtree that starts at leaf BEGIN and ends before leaf END. */
+unsigned merkle_widest_subtree(uint64_t begin, uint64_t end);
+
 struct hash frontier_root(const struct frontier *frontier);
 
 struct merkle_source {

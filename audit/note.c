@@ -149,14 +149,10 @@ int note_open(const struct verifier *verifier, const char *note, size_t size, si
     return 0;
 }
 
-void checkpoint_sign(struct buf *out, const struct signer *signer, const struct tree_head *head)
+void note_sign(struct buf *out, size_t start, const struct signer *signer)
 {
     uint8_t signature[KEY_ID_SIZE + crypto_sign_BYTES];
-    size_t start = out->size;
 
-    buf_printf(out, "%s\n%" PRIu64 "\n", signer->verifier.name, head->size);
-    base64_encode(out, head->root.bytes, HASH_SIZE);
-    buf_add_char(out, '\n');
     if (out->failed)
         return;
     memcpy(signature, signer->verifier.id, KEY_ID_SIZE);
@@ -165,6 +161,16 @@ void checkpoint_sign(struct buf *out, const struct signer *signer, const struct 
     buf_printf(out, "\n" SIGNATURE_LEAD "%s ", signer->verifier.name);
     base64_encode(out, signature, sizeof(signature));
     buf_add_char(out, '\n');
+}
+
+void checkpoint_sign(struct buf *out, const struct signer *signer, const struct tree_head *head)
+{
+    size_t start = out->size;
+
+    buf_printf(out, "%s\n%" PRIu64 "\n", signer->verifier.name, head->size);
+    base64_encode(out, head->root.bytes, HASH_SIZE);
+    buf_add_char(out, '\n');
+    note_sign(out, start, signer);
 }
 
 static bool parse_size(struct span text, uint64_t *ret)

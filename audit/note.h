@@ -34,6 +34,9 @@ must_check int verifier_parse(const char *text, struct verifier *ret);
 must_check int note_open(const struct verifier *verifier, const char *note, size_t size,
                          size_t *ret_text_size);
 
+/* Makes a note of the text that OUT holds from START on. */
+void note_sign(struct buf *out, size_t start, const struct signer *signer);
+
 void checkpoint_sign(struct buf *out, const struct signer *signer, const struct tree_head *head);
 
 /* Fails as note_open does; checkpoint_failure puts that in words, to follow a subject. */

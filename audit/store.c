@@ -69,13 +69,19 @@ static int wait_for_writer(void *context, int attempts)
  * SQLite's own checkpoint leaves the file's frames in place, and the next start would read and copy
  * them all again. This one waits for no one: a later commit tries again.
  */
+void store_trim(struct store *store)
+{
+    sqlite3_busy_handler(store->db, NULL, NULL);
+    sqlite3_wal_checkpoint_v2(store->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_handler(store->db, wait_for_writer, store);
+}
+
 static int trim_wal(void *context, sqlite3 *db, const char *name, int pages)
 {
-    if (pages > STORE_WAL_PAGES_MAX) {
-        sqlite3_busy_handler(db, NULL, NULL);
-        sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        sqlite3_busy_handler(db, wait_for_writer, context);
-    }
+    (void)db;
+    (void)name;
+    if (pages > STORE_WAL_PAGES_MAX)
+        store_trim(context);
     return SQLITE_OK;
 }
 
@@ -111,6 +117,9 @@ static int fill_new_store(struct store *store, const char *path)
 
     if (r == 0)
         r = sql_execute(store, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+    /* So that prune can free pages a few at a time, with no second copy of the store. */
+    if (r == 0)
+        r = sql_execute(store, "PRAGMA auto_vacuum = INCREMENTAL");
     if (r == 0)
         r = sql_execute(store, store_schema);
     if (r == 0)

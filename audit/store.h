@@ -36,5 +36,8 @@ DEFINE_CLEANUP(struct store *, store_close)
 /* Makes all that can be read durable, even a commit whose writer died before its own sync. */
 must_check int store_sync(struct store *store);
 
+/* Empties the write-ahead log into STORE_FILE, unless someone is in the way. */
+void store_trim(struct store *store);
+
 /* Describes a store whose contents are wrong. Returns -EBADMSG. */
 printf_like(2, 3) int store_damaged(struct store *store, const char *format, ...);

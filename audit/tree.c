@@ -63,6 +63,13 @@ static int read_hash(void *context, uint64_t last, unsigned level, struct hash *
     return 0;
 }
 
+int tree_subtree(struct store *store, uint64_t last, unsigned level, struct hash *ret)
+{
+    cleanup(stored_hashes_free) struct stored_hashes hashes = { .store = store };
+
+    return read_hash(&hashes, last, level, ret);
+}
+
 int tree_load(struct store *store, struct frontier *ret)
 {
     cleanup(stored_hashes_free) struct stored_hashes hashes = { .store = store };

@@ -9,6 +9,9 @@
 /* The stored checkpoint, with its signature checked. NOTE, unless NULL, gets its text. */
 must_check int tree_checkpoint(struct store *store, struct tree_head *ret, struct buf *note);
 
+/* The stored root of the subtree of 2^LEVEL leaves that ends with leaf LAST. */
+must_check int tree_subtree(struct store *store, uint64_t last, unsigned level, struct hash *ret);
+
 /* The tree's growing edge, if it is exactly what the checkpoint signs. */
 must_check int tree_load(struct store *store, struct frontier *ret);
 

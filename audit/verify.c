@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "audit/runs.h"
 #include "audit/sql.h"
+#include "audit/tombstone.h"
 #include "audit/tree.h"
 #include "base/array.h"
 #include "base/text.h"
@@ -13,6 +13,8 @@ DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
 /* A run between its first record and its last: all that the scan has to remember. */
 struct open_run {
     struct run_summary stored, counted;
+    crypto_hash_sha256_state leaves;
+    int64_t first_emptied; /* NO_SEQ, unless a record awaits its tombstone. */
 };
 
 struct scan {
@@ -20,7 +22,7 @@ struct scan {
     struct frontier frontier;
     struct open_run *open;
     size_t open_count, open_capacity;
-    int64_t finished_runs;
+    int64_t finished_runs, pruned_runs;
 };
 
 static void scan_free(struct scan *scan)
@@ -75,30 +77,77 @@ static int run_mismatch(struct store *store, const char *id)
     return store_damaged(store, "the table of runs disagrees with the records of run %s", id);
 }
 
-static int count_in_run(struct scan *scan, const struct entry *entry)
+/* Leaves the run ID last among the open ones, where the search for its next record starts. */
+static int turn_to_run(struct scan *scan, const char *id)
 {
-    size_t i = 0;
+    for (size_t i = scan->open_count; i-- > 0;) {
+        if (!str_equal(scan->open[i].stored.id, id))
+            continue;
+        if (i < scan->open_count - 1) {
+            const struct open_run found = scan->open[i];
 
-    while (i < scan->open_count && !str_equal(scan->open[i].stored.id, entry->run))
-        i++;
-    if (i == scan->open_count) {
-        if (array_reserve(&scan->open, &scan->open_capacity, i + 1) < 0)
-            return sql_failure(scan->store, SQLITE_NOMEM);
-        scan->open[scan->open_count++] = (struct open_run){ 0 };
-        int r = runs_get(scan->store, entry->run, &scan->open[i].stored);
-        if (r <= 0)
-            return r < 0 ? r : run_mismatch(scan->store, entry->run);
-    }
-
-    struct open_run *run = &scan->open[i];
-    run_summary_add(&run->counted, entry);
-    if (run->counted.last_seq < run->stored.last_seq)
+            scan->open[i] = scan->open[scan->open_count - 1];
+            scan->open[scan->open_count - 1] = found;
+        }
         return 0;
-    if (!run_summary_equal(&run->counted, &run->stored))
+    }
+    if (array_reserve(&scan->open, &scan->open_capacity, scan->open_count + 1) < 0)
+        return sql_failure(scan->store, SQLITE_NOMEM);
+
+    struct open_run *run = &scan->open[scan->open_count++];
+    *run = (struct open_run){ .first_emptied = NO_SEQ };
+    crypto_hash_sha256_init(&run->leaves);
+    int r = runs_get(scan->store, id, &run->stored);
+    return r == 0 ? run_mismatch(scan->store, id) : r < 0 ? r : 0;
+}
+
+/* The digest stops an emptied record of another run from hiding among this one's. */
+static int accept_tombstone(struct scan *scan, struct open_run *run, const struct entry *entry)
+{
+    struct tombstone tombstone;
+    struct hash leaves;
+
+    crypto_hash_sha256_final(&run->leaves, leaves.bytes);
+    if (tombstone_parse(entry, &tombstone) < 0 || !hash_equal(&leaves, &tombstone.leaves))
+        return store_damaged(scan->store, "run %s has other records than the ones that were pruned",
+                             entry->run);
+    if ((int64_t)entry->seq != run->stored.last_seq)
         return run_mismatch(scan->store, entry->run);
-    *run = scan->open[--scan->open_count];
+    run->counted.end_seq = (int64_t)tombstone.end_seq;
+    run->counted.written = (int64_t)tombstone.written;
+    run->counted.denied = (int64_t)tombstone.denied;
+    run->first_emptied = NO_SEQ;
+    scan->pruned_runs++;
+    return 0;
+}
+
+static int finish_run(struct scan *scan, const struct open_run *run)
+{
+    if (run->first_emptied != NO_SEQ)
+        return store_damaged(scan->store, "record %" PRId64 " was emptied, but not pruned",
+                             run->first_emptied);
+    if (!run_summary_equal(&run->counted, &run->stored))
+        return run_mismatch(scan->store, run->stored.id);
+    scan->open_count--;
     scan->finished_runs++;
     return 0;
+}
+
+static int count_in_run(struct scan *scan, const struct entry *entry, const struct hash *leaf)
+{
+    int r = turn_to_run(scan, entry->run);
+
+    if (r < 0)
+        return r;
+    struct open_run *run = &scan->open[scan->open_count - 1];
+    if (!entry->bytes && run->first_emptied == NO_SEQ)
+        run->first_emptied = (int64_t)entry->seq;
+    if (str_equal(entry->op, TOMBSTONE_OP))
+        r = accept_tombstone(scan, run, entry);
+    else
+        crypto_hash_sha256_update(&run->leaves, leaf->bytes, HASH_SIZE);
+    run_summary_add(&run->counted, entry);
+    return r < 0 || run->counted.last_seq < run->stored.last_seq ? r : finish_run(scan, run);
 }
 
 enum {
@@ -108,25 +157,44 @@ enum {
     COLUMN_ENTRY
 };
 
-/* What is wrong with the row that should hold the next record, or NULL. */
-static const char *judge_row(struct frontier *frontier, sqlite3_stmt *row, struct entry *ret)
+/* A row without its bytes gives an entry without them, and its word for the run and the leaf. */
+static const char *read_row(sqlite3_stmt *row, uint64_t seq, struct entry *ret,
+                            struct hash *ret_leaf)
 {
-    const uint64_t seq = frontier->size;
-    struct hash hashes[MERKLE_LEVELS];
+    const int type = sqlite3_column_type(row, COLUMN_ENTRY);
 
-    if (sqlite3_column_int64(row, COLUMN_SEQ) != (int64_t)seq)
-        return "is missing or out of place";
-    if (sqlite3_column_type(row, COLUMN_ENTRY) != SQLITE_BLOB ||
-        sqlite3_column_type(row, COLUMN_HASHES) != SQLITE_BLOB)
+    if ((type != SQLITE_BLOB && type != SQLITE_NULL) ||
+        sqlite3_column_type(row, COLUMN_HASHES) != SQLITE_BLOB ||
+        sqlite3_column_bytes(row, COLUMN_HASHES) < HASH_SIZE)
         return "was edited";
+    if (type == SQLITE_NULL) {
+        if (sqlite3_column_type(row, COLUMN_RUN) != SQLITE_TEXT)
+            return "was edited";
+        *ret =
+            (struct entry){ .seq = seq, .run = sql_text(row, COLUMN_RUN), .op = "", .verdict = "" };
+        memcpy(ret_leaf->bytes, sqlite3_column_blob(row, COLUMN_HASHES), HASH_SIZE);
+        return run_id_is_valid(ret->run) ? NULL : "was edited";
+    }
     const void *bytes = sqlite3_column_blob(row, COLUMN_ENTRY);
     if (entry_parse(bytes, (size_t)sqlite3_column_bytes(row, COLUMN_ENTRY), ret) < 0)
         return "is malformed";
-    if (ret->seq != seq)
-        return "was moved here from another place";
+    *ret_leaf = merkle_leaf(ret->bytes, ret->size);
+    return ret->seq == seq ? NULL : "was moved here from another place";
+}
 
-    const struct hash leaf = merkle_leaf(ret->bytes, ret->size);
-    size_t size = frontier_append(frontier, &leaf, hashes) * HASH_SIZE;
+/* What is wrong with the row that should hold the next record, or NULL. */
+static const char *judge_row(struct frontier *frontier, sqlite3_stmt *row, struct entry *ret,
+                             struct hash *ret_leaf)
+{
+    struct hash hashes[MERKLE_LEVELS];
+
+    if (sqlite3_column_int64(row, COLUMN_SEQ) != (int64_t)frontier->size)
+        return "is missing or out of place";
+    const char *fault = read_row(row, frontier->size, ret, ret_leaf);
+    if (fault)
+        return fault;
+
+    size_t size = frontier_append(frontier, ret_leaf, hashes) * HASH_SIZE;
     const void *stored = sqlite3_column_blob(row, COLUMN_HASHES);
     if ((size_t)sqlite3_column_bytes(row, COLUMN_HASHES) != size ||
         memcmp(stored, hashes, size) != 0)
@@ -143,12 +211,13 @@ static int check_records(struct scan *scan, const struct tree_head *head)
     while (r == 0 && (r = sql_step(store, rows)) > 0) {
         const uint64_t seq = scan->frontier.size;
         struct entry entry;
+        struct hash leaf;
         const char *fault =
-            seq < head->size ? judge_row(&scan->frontier, rows, &entry) : "was never signed";
+            seq < head->size ? judge_row(&scan->frontier, rows, &entry, &leaf) : "was never signed";
 
         if (fault)
             return store_damaged(store, "record %" PRIu64 " %s", seq, fault);
-        r = count_in_run(scan, &entry);
+        r = count_in_run(scan, &entry, &leaf);
     }
     if (r < 0)
         return r;
@@ -181,16 +250,12 @@ static int check_runs(const struct scan *scan)
     return strays == 0 ? 0 : store_damaged(scan->store, "its spools and its runs disagree");
 }
 
-int verify_store(struct store *store, const struct tree_head *since, struct verified *ret)
+int verify_snapshot(struct store *store, struct verified *ret)
 {
-    cleanup_transaction struct transaction transaction = { 0 };
     cleanup(scan_free) struct scan scan = { .store = store };
     struct tree_head head = { 0 };
-    struct proof proof;
 
-    int r = transaction_read(store, &transaction);
-    if (r == 0)
-        r = check_schema(store);
+    int r = check_schema(store);
     if (r == 0)
         r = check_structure(store);
     if (r == 0)
@@ -199,9 +264,23 @@ int verify_store(struct store *store, const struct tree_head *since, struct veri
         r = check_records(&scan, &head);
     if (r == 0)
         r = check_runs(&scan);
-    if (r == 0 && since)
-        r = tree_prove_growth(store, &head, since, &proof);
     if (r == 0)
-        *ret = (struct verified){ head, scan.finished_runs };
+        *ret = (struct verified){ head, scan.finished_runs, scan.pruned_runs };
+    return r;
+}
+
+int verify_store(struct store *store, const struct tree_head *since, struct verified *ret)
+{
+    cleanup_transaction struct transaction transaction = { 0 };
+    struct verified verified = { 0 };
+    struct proof proof;
+
+    int r = transaction_read(store, &transaction);
+    if (r == 0)
+        r = verify_snapshot(store, &verified);
+    if (r == 0 && since)
+        r = tree_prove_growth(store, &verified.head, since, &proof);
+    if (r == 0)
+        *ret = verified;
     return r;
 }

@@ -5,7 +5,7 @@
 
 struct verified {
     struct tree_head head;
-    int64_t runs;
+    int64_t runs, pruned_runs;
 };
 
 /*
@@ -14,3 +14,6 @@ struct verified {
  */
 must_check int verify_store(struct store *store, const struct tree_head *since,
                             struct verified *ret);
+
+/* The same for the state that the caller's transaction sees. */
+must_check int verify_snapshot(struct store *store, struct verified *ret);

@@ -6,9 +6,11 @@
 static const struct command subcommands[] = {
     { "list", "List the recorded runs", audit_list },
     { "show", "Show a run's records", audit_show },
-    { "verify", "Check the whole log against its signature", audit_verify },
+    { "verify", "Check the whole log, or an exported run, against its signature", audit_verify },
     { "checkpoint", "Print the latest signed checkpoint, to keep elsewhere", audit_checkpoint },
     { "prove", "Prove that the log holds a record, or extends a checkpoint", audit_prove },
+    { "export", "Write a run to a file that the public key alone verifies", audit_export },
+    { "prune", "Drop old runs' records and saved originals", audit_prune },
     { 0 },
 };
 

@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include "audit/store.h"
+#include "audit/export.h"
 #include "cli/command.h"
 
 int audit_list(int argc, char **argv, struct diag *diag);
@@ -11,6 +11,8 @@ int audit_show(int argc, char **argv, struct diag *diag);
 int audit_verify(int argc, char **argv, struct diag *diag);
 int audit_checkpoint(int argc, char **argv, struct diag *diag);
 int audit_prove(int argc, char **argv, struct diag *diag);
+int audit_export(int argc, char **argv, struct diag *diag);
+int audit_prune(int argc, char **argv, struct diag *diag);
 
 struct audit_option {
     const char *name; /* NULL ends a table. */
@@ -33,6 +35,10 @@ must_check int audit_open(bool required, struct store **ret, struct diag *diag);
 
 /* Reads a checkpoint of STORE's log from the file PATH, or from standard input for "-". */
 must_check int audit_read_checkpoint(struct store *store, const char *path, struct tree_head *ret);
+
+/* As export_read. KEY is a public key or a file that holds one. NULL or "-" is standard input. */
+must_check int audit_read_export(const char *key, const char *path, record_visitor *visit,
+                                 void *context, struct exported *ret, struct diag *diag);
 
 /* Writes OUT to standard output, and empties it. */
 must_check int audit_print(struct buf *out, struct diag *diag);

@@ -3,6 +3,7 @@
 #include "audit/display.h"
 #include "audit/json.h"
 #include "audit/query.h"
+#include "audit/sql.h"
 #include "cli/audit/common.h"
 
 #define STATUS_WIDTH 9
@@ -13,9 +14,11 @@ static const char usage[] = "Usage: remit audit list [--json]\n\n"
 
 struct listed_run {
     const struct run_summary *summary;
-    struct entry start;
+    struct buf start_bytes, end_bytes;
+    struct entry start; /* Only its time, if the run was pruned. */
+    struct tombstone tombstone;
     const char *status;
-    bool recovered;
+    bool recovered, pruned;
 };
 
 static void add_json(struct buf *out, const struct listed_run *run)
@@ -25,8 +28,12 @@ static void add_json(struct buf *out, const struct listed_run *run)
     json_add_text(out, "status", run->status);
     buf_printf(out, ",\"records\":%" PRId64 ",\"written\":%" PRId64 ",\"denied\":%" PRId64,
                run->summary->records, run->summary->written, run->summary->denied);
-    json_add_text(out, "workspace", run->start.path);
-    json_add_argv(out, &run->start);
+    if (run->pruned) {
+        json_add_time(out, "pruned", run->tombstone.time);
+    } else {
+        json_add_text(out, "workspace", run->start.path);
+        json_add_argv(out, &run->start);
+    }
     buf_add_str(out, run->recovered ? ",\"recovered\":true}\n" : "}\n");
 }
 
@@ -44,35 +51,65 @@ static void add_row(struct buf *out, const struct listed_run *run)
     display_word(out, run->status, STATUS_WIDTH);
     buf_printf(out, " %8" PRId64 " %8" PRId64 " %7" PRId64 "  ", run->summary->records,
                run->summary->written, run->summary->denied);
-    display_command(out, &run->start);
+    if (run->pruned) {
+        buf_add_str(out, "(pruned on ");
+        display_date(out, run->tombstone.time);
+        buf_add_char(out, ')');
+    } else {
+        display_command(out, &run->start);
+    }
     buf_add_char(out, '\n');
 }
 
-static int add_run(struct store *store, const struct run_summary *summary, bool json,
-                   struct buf *out)
+static void listed_run_free(struct listed_run *run)
 {
-    cleanup_buf struct buf start_bytes = { 0 };
-    cleanup_buf struct buf end_bytes = { 0 };
-    struct listed_run run = { .summary = summary, .status = "running" };
+    buf_free(&run->start_bytes);
+    buf_free(&run->end_bytes);
+}
 
-    int r = query_record(store, summary->first_seq, &start_bytes, &run.start);
+static int read_run(struct store *store, struct listed_run *run)
+{
+    const struct run_summary *summary = run->summary;
+    struct entry end;
+
+    int r = query_tombstone(store, summary, &run->tombstone);
+    if (r != 0) {
+        run->pruned = true;
+        run->start.time = run->tombstone.started;
+        run->status = run->tombstone.status;
+        return r < 0 ? r : 0;
+    }
+    r = query_record(store, summary->first_seq, &run->start_bytes, &run->start);
+    if (r < 0 || summary->end_seq == NO_SEQ)
+        return r;
+    r = query_record(store, summary->end_seq, &run->end_bytes, &end);
     if (r < 0)
         return r;
-    if (summary->end_seq != NO_SEQ) {
-        struct entry end;
+    run->status = entry_status(&end);
+    run->recovered = end.recovered;
+    return 0;
+}
 
-        r = query_record(store, summary->end_seq, &end_bytes, &end);
-        if (r < 0)
-            return r;
-        const char *status = entry_find(&end, "status");
-        run.status = status ? status : "unknown";
-        run.recovered = end.recovered;
-    }
+/* Advances SUMMARY to the next run, as one state of the store has it. 0 if there is none. */
+static int add_next_run(struct store *store, struct run_summary *summary, bool json,
+                        struct buf *out)
+{
+    cleanup_transaction struct transaction transaction = { 0 };
+    cleanup(listed_run_free) struct listed_run run = { .summary = summary, .status = "running" };
+
+    int r = transaction_read(store, &transaction);
+    if (r == 0)
+        r = runs_after(store, summary->first_seq, summary);
+    if (r <= 0)
+        return r;
+    r = read_run(store, &run);
+    if (r < 0)
+        return r;
     if (json)
         add_json(out, &run);
     else
         add_row(out, &run);
-    return 0;
+    return 1;
 }
 
 static int list_runs(struct store *store, bool json)
@@ -83,10 +120,8 @@ static int list_runs(struct store *store, bool json)
 
     if (!json)
         add_heading(&out);
-    while ((r = runs_after(store, run.first_seq, &run)) > 0) {
-        r = add_run(store, &run, json, &out);
-        if (r == 0)
-            r = audit_print(&out, store->diag);
+    while ((r = add_next_run(store, &run, json, &out)) > 0) {
+        r = audit_print(&out, store->diag);
         if (r < 0)
             break;
     }

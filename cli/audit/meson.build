@@ -1,1 +1,1 @@
-cli_sources += files('commands.c', 'common.c', 'list.c', 'proofs.c', 'show.c', 'verify.c')
+cli_sources += files('commands.c', 'common.c', 'export.c', 'list.c', 'proofs.c', 'prune.c', 'show.c', 'verify.c')

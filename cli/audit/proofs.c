@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "audit/base64.h"
+#include "audit/json.h"
 #include "audit/query.h"
 #include "audit/sql.h"
 #include "audit/tree.h"
@@ -9,16 +10,18 @@
 #include "cli/audit/common.h"
 
 static const char checkpoint_usage[] =
-    "Usage: remit audit checkpoint [--public-key]\n\n"
+    "Usage: remit audit checkpoint [--public-key | --json]\n\n"
     "Prints the log's latest signed checkpoint. Keep it elsewhere, for verify --since.\n\n"
-    "  --public-key   Print the key that verifies checkpoints instead\n";
+    "  --public-key   Print the key that verifies checkpoints instead\n"
+    "  --json         Print both, and the checkpoint's fields, as a JSON object\n";
 
 static const char prove_usage[] =
-    "Usage: remit audit prove SEQ [--record]\n"
-    "       remit audit prove --since CHECKPOINT\n\n"
+    "Usage: remit audit prove SEQ [--record | --json]\n"
+    "       remit audit prove --since CHECKPOINT [--json]\n\n"
     "Prints a proof that the log holds record SEQ, as a C2SP tlog-proof.\n\n"
     "  --record             Write the record's signed bytes instead, to a file or a pipe\n"
-    "  --since CHECKPOINT   Prove instead that the log extends the checkpoint in this file\n";
+    "  --since CHECKPOINT   Prove instead that the log extends the checkpoint in this file\n"
+    "  --json               Print the proof, with the record, as a JSON object\n";
 
 /* The store, held at its latest checkpoint. */
 struct signed_log {
@@ -26,6 +29,7 @@ struct signed_log {
     struct transaction transaction;
     struct tree_head head;
     struct buf note;
+    bool json;
 };
 
 static void signed_log_close(struct signed_log *log)
@@ -47,32 +51,75 @@ static int signed_log_open(struct signed_log *log, struct diag *diag)
     return r < 0 ? r : store_sync(log->store);
 }
 
+static void add_base64(struct buf *out, const char *lead, const void *bytes, size_t size)
+{
+    buf_printf(out, "%s\"", lead);
+    base64_encode(out, bytes, size);
+    buf_add_char(out, '"');
+}
+
+static void end_with_checkpoint(struct buf *out, const struct signed_log *log)
+{
+    if (log->json) {
+        json_add_text(out, "checkpoint", buf_str(&log->note));
+        buf_add_str(out, "}\n");
+    } else {
+        buf_add(out, log->note.data, log->note.size);
+    }
+    out->failed |= log->note.failed;
+}
+
+static void add_head(struct buf *out, const struct signed_log *log)
+{
+    const struct verifier *key = &log->store->signer.verifier;
+
+    buf_printf(out, "{\"origin\":\"%s\",\"size\":%" PRIu64, key->name, log->head.size);
+    add_base64(out, ",\"root\":", log->head.root.bytes, HASH_SIZE);
+    buf_add_str(out, ",\"public_key\":\"");
+    verifier_format(out, key);
+    buf_add_char(out, '"');
+}
+
 int audit_checkpoint(int argc, char **argv, struct diag *diag)
 {
     cleanup(signed_log_close) struct signed_log log = { 0 };
-    cleanup_buf struct buf key = { 0 };
+    cleanup_buf struct buf out = { 0 };
     bool public_key = false;
-    const struct audit_option options[] = { { "public-key", .flag = &public_key }, { 0 } };
+    const struct audit_option options[] = {
+        { "public-key", .flag = &public_key },
+        { "json", .flag = &log.json },
+        { 0 },
+    };
 
     int status = audit_parse_options(argc, argv, options, NULL, checkpoint_usage, diag);
     if (status != PROCEED)
         return status;
     if (signed_log_open(&log, diag) < 0)
         return EXIT_FAILURE;
-    verifier_format(&key, &log.store->signer.verifier);
-    buf_add_char(&key, '\n');
-    return audit_status(audit_print(public_key ? &key : &log.note, diag), diag);
+    if (log.json)
+        add_head(&out, &log);
+    if (public_key && !log.json) {
+        verifier_format(&out, &log.store->signer.verifier);
+        buf_add_char(&out, '\n');
+    } else {
+        end_with_checkpoint(&out, &log);
+    }
+    return audit_status(audit_print(&out, diag), diag);
 }
 
-static void add_proof(struct buf *out, const struct proof *proof, const struct buf *note)
+static void add_proof(struct buf *out, const struct proof *proof, const struct signed_log *log)
 {
+    buf_add_str(out, log->json ? ",\"hashes\":[" : "");
     for (size_t i = 0; i < proof->count; i++) {
-        base64_encode(out, proof->hashes[i].bytes, HASH_SIZE);
-        buf_add_char(out, '\n');
+        if (log->json) {
+            add_base64(out, i > 0 ? "," : "", proof->hashes[i].bytes, HASH_SIZE);
+        } else {
+            base64_encode(out, proof->hashes[i].bytes, HASH_SIZE);
+            buf_add_char(out, '\n');
+        }
     }
-    buf_add_char(out, '\n');
-    buf_add(out, note->data, note->size);
-    out->failed |= note->failed;
+    buf_add_char(out, log->json ? ']' : '\n');
+    end_with_checkpoint(out, log);
 }
 
 static int prove_record(struct signed_log *log, uint64_t seq, bool bytes_only, struct buf *out)
@@ -94,8 +141,13 @@ static int prove_record(struct signed_log *log, uint64_t seq, bool bytes_only, s
         buf_add(out, bytes.data, bytes.size);
         return 0;
     }
-    buf_printf(out, "c2sp.org/tlog-proof@v1\nindex %" PRIu64 "\n", seq);
-    add_proof(out, &proof, &log->note);
+    if (log->json) {
+        buf_printf(out, "{\"index\":%" PRIu64, seq);
+        add_base64(out, ",\"record\":", bytes.data, bytes.size);
+    } else {
+        buf_printf(out, "c2sp.org/tlog-proof@v1\nindex %" PRIu64 "\n", seq);
+    }
+    add_proof(out, &proof, log);
     return 0;
 }
 
@@ -110,8 +162,8 @@ static int prove_growth(struct signed_log *log, const char *path, struct buf *ou
         r = tree_prove_growth(log->store, &log->head, &old, &proof);
     if (r < 0)
         return r;
-    buf_printf(out, "old %" PRIu64 "\n", old.size);
-    add_proof(out, &proof, &log->note);
+    buf_printf(out, log->json ? "{\"old\":%" PRIu64 : "old %" PRIu64 "\n", old.size);
+    add_proof(out, &proof, log);
     return 0;
 }
 
@@ -125,6 +177,7 @@ int audit_prove(int argc, char **argv, struct diag *diag)
     const struct audit_option options[] = {
         { "record", .flag = &record },
         { "since", .value = &since },
+        { "json", .flag = &log.json },
         { 0 },
     };
 
@@ -135,6 +188,8 @@ int audit_prove(int argc, char **argv, struct diag *diag)
         return diag_error(diag, EXIT_USAGE, "give SEQ or --since; see remit audit prove --help");
     if (number && text_to_u64(number, &seq) < 0)
         return diag_error(diag, EXIT_USAGE, "\"%s\" is not a record's number", number);
+    if (record && log.json)
+        return diag_error(diag, EXIT_USAGE, "--json holds the record already: leave out --record");
     if (record && isatty(STDOUT_FILENO))
         return diag_error(diag, EXIT_USAGE, "--record writes raw bytes: send them to a file");
 

@@ -6,10 +6,13 @@
 #include "cli/audit/common.h"
 
 static const char usage[] =
-    "Usage: remit audit verify [--since CHECKPOINT] [--json]\n\n"
+    "Usage: remit audit verify [--since CHECKPOINT] [--json]\n"
+    "       remit audit verify --key KEY [FILE] [--json]\n\n"
     "Checks every record, hash and index against the signed checkpoint. Exits 1 on a mismatch.\n\n"
     "  --since CHECKPOINT   Also check that the log extends the checkpoint in this file, which\n"
     "                       shows a rollback or a rewrite; - is standard input\n"
+    "  --key KEY            Check instead the exported run in FILE, or on standard input. KEY is\n"
+    "                       its log's public key, or a file that holds it\n"
     "  --json               Print what was verified as a JSON object\n";
 
 static void add_json(struct buf *out, const struct verified *verified,
@@ -19,6 +22,8 @@ static void add_json(struct buf *out, const struct verified *verified,
                verified->head.size, verified->runs);
     base64_encode(out, verified->head.root.bytes, HASH_SIZE);
     buf_add_char(out, '"');
+    if (verified->pruned_runs > 0)
+        buf_printf(out, ",\"pruned_runs\":%" PRId64, verified->pruned_runs);
     if (since)
         buf_printf(out, ",\"since\":%" PRIu64, since->size);
     buf_add_str(out, "}\n");
@@ -29,12 +34,15 @@ static void add_sentence(struct buf *out, const struct verified *verified,
 {
     buf_printf(out, "ok: %" PRIu64 " record%s of %" PRId64 " run%s verified", verified->head.size,
                verified->head.size == 1 ? "" : "s", verified->runs, verified->runs == 1 ? "" : "s");
+    if (verified->pruned_runs > 0)
+        buf_printf(out, "; %" PRId64 " of the runs pruned, and checked by hash alone",
+                   verified->pruned_runs);
     if (since)
         buf_printf(out, "; the log extends the checkpoint of size %" PRIu64, since->size);
     buf_add_char(out, '\n');
 }
 
-static int verify(const char *since_path, bool json, struct buf *out, struct diag *diag)
+static int verify_log(const char *since_path, bool json, struct buf *out, struct diag *diag)
 {
     cleanup(store_closep) struct store *store = NULL;
     struct tree_head earlier = { 0 };
@@ -55,21 +63,51 @@ static int verify(const char *since_path, bool json, struct buf *out, struct dia
     return 0;
 }
 
+static int verify_export(const char *key, const char *path, bool json, struct buf *out,
+                         struct diag *diag)
+{
+    struct exported exported;
+    const struct run_summary *run = &exported.run;
+    int r = audit_read_export(key, path, NULL, NULL, &exported, diag);
+
+    if (r < 0)
+        return r;
+    const bool ended = run->end_seq != NO_SEQ;
+    if (!json) {
+        buf_printf(out, "ok: %" PRId64 " record%s of run %s verified%s\n", run->records,
+                   run->records == 1 ? "" : "s", run->id,
+                   ended ? "" : "; it had not ended when it was exported");
+        return 0;
+    }
+    buf_printf(out, "{\"verified\":true,\"run\":\"%s\",\"records\":%" PRId64 ",\"ended\":%s",
+               run->id, run->records, ended ? "true" : "false");
+    buf_printf(out, ",\"size\":%" PRIu64 ",\"root\":\"", exported.head.size);
+    base64_encode(out, exported.head.root.bytes, HASH_SIZE);
+    buf_add_str(out, "\"}\n");
+    return 0;
+}
+
 int audit_verify(int argc, char **argv, struct diag *diag)
 {
     cleanup_buf struct buf out = { 0 };
-    const char *since = NULL;
+    const char *since = NULL, *key = NULL, *file = NULL;
     bool json = false;
     const struct audit_option options[] = {
         { "since", .value = &since },
+        { "key", .value = &key },
         { "json", .flag = &json },
         { 0 },
     };
 
-    int status = audit_parse_options(argc, argv, options, NULL, usage, diag);
+    int status = audit_parse_options(argc, argv, options, &file, usage, diag);
     if (status != PROCEED)
         return status;
-    if (verify(since, json, &out, diag) < 0 && json)
+    if (file && !key)
+        return diag_error(diag, EXIT_USAGE, "unexpected \"%s\": an exported run needs --key", file);
+    if (key && since)
+        return diag_error(diag, EXIT_USAGE, "give --key or --since, not both");
+    int r = key ? verify_export(key, file, json, &out, diag) : verify_log(since, json, &out, diag);
+    if (r < 0 && json)
         buf_add_str(&out, "{\"verified\":false}\n");
     return audit_status(audit_print(&out, diag), diag);
 }

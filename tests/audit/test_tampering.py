@@ -19,7 +19,7 @@ ALTERATIONS = {
         "record 2 was moved",
     ),
     "garbled": (edit_blob("entry", 2), "record 2 is malformed"),
-    "emptied": ("UPDATE records SET entry = NULL WHERE seq = 2", "record 2 was edited"),
+    "emptied": ("UPDATE records SET entry = NULL WHERE seq = 2", "record 2 was emptied"),
     "removed": ("DELETE FROM records WHERE seq = 2", "record 2 is missing"),
     "first removed": ("DELETE FROM records WHERE seq = 0", "record 0 is missing"),
     "tail removed": ("DELETE FROM records WHERE seq = 8", "from 8 on are missing"),

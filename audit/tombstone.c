@@ -1,0 +1,54 @@
+#include "audit/tombstone.h"
+
+#include <stdio.h>
+
+#include "audit/fold.h"
+#include "base/text.h"
+#include "base/words.h"
+
+#define HASH_DIGITS ((size_t)2 * HASH_SIZE)
+
+static bool find_number(const struct entry *entry, const char *name, uint64_t *ret)
+{
+    const char *text = entry_find(entry, name);
+
+    return text && text_to_u64(text, ret) == 0 && *ret <= INT64_MAX;
+}
+
+int tombstone_parse(const struct entry *entry, struct tombstone *ret)
+{
+    struct tombstone found = { .seq = entry->seq, .time = entry->time };
+    const char *status = entry_find(entry, "status"), *leaves = entry_find(entry, "leaves");
+
+    if (!str_equal(entry->op, TOMBSTONE_OP) || !status || !leaves ||
+        strlen(leaves) != HASH_DIGITS ||
+        sodium_hex2bin(found.leaves.bytes, HASH_SIZE, leaves, HASH_DIGITS, NULL, NULL, NULL) < 0 ||
+        !find_number(entry, "started", &found.started) ||
+        !find_number(entry, "end_seq", &found.end_seq) ||
+        !find_number(entry, "records", &found.records) ||
+        !find_number(entry, "written", &found.written) ||
+        !find_number(entry, "denied", &found.denied))
+        return -EBADMSG;
+    snprintf(found.status, sizeof(found.status), "%s", status);
+    *ret = found;
+    return 0;
+}
+
+int tombstone_append(struct store *store, const char *id, const struct tombstone *tombstone)
+{
+    const struct number_text started = number_text(tombstone->started),
+                             end_seq = number_text(tombstone->end_seq),
+                             records = number_text(tombstone->records),
+                             written = number_text(tombstone->written),
+                             denied = number_text(tombstone->denied);
+    char leaves[HASH_DIGITS + 1];
+    const char *const extra[] = {
+        "started", started.text, "status",  tombstone->status, "end_seq", end_seq.text,
+        "records", records.text, "written", written.text,      "denied",  denied.text,
+        "leaves",  leaves,       NULL,
+    };
+
+    sodium_bin2hex(leaves, sizeof(leaves), tombstone->leaves.bytes, HASH_SIZE);
+    return fold_event(store, id,
+                      &(struct audit_event){ .op = TOMBSTONE_OP, .pid = getpid(), .extra = extra });
+}

@@ -1,0 +1,110 @@
+#include "audit/prune.h"
+
+#include <inttypes.h>
+
+#include "audit/display.h"
+#include "audit/json.h"
+#include "base/text.h"
+#include "cli/audit/common.h"
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+static const char usage[] =
+    "Usage: remit audit prune (RUN | --older-than AGE) [--dry-run] [--json]\n\n"
+    "Drops the records and saved originals of finished runs, for good. The log keeps their hashes\n"
+    "and signs a record of the pruning, so it still verifies.\n\n"
+    "  --older-than AGE   Every run that ended longer ago than AGE, such as 90m, 12h or 30d\n"
+    "  --dry-run          Only say what would go\n"
+    "  --json             Print one JSON object for each run\n";
+
+struct request {
+    struct prune_choice choice;
+    bool dry_run, json;
+};
+
+/* The time that lies AGE before now. */
+static int parse_age(const char *age, uint64_t *ret)
+{
+    static const char units[] = "smhd";
+    static const uint64_t seconds[] = { 1, 60, 3600, 86400 };
+    const size_t digits = strspn(age, "0123456789");
+    const char *unit = age[digits] ? strchr(units, age[digits]) : NULL;
+    const uint64_t now = event_time_now();
+
+    if (digits == 0 || !unit || age[digits + 1])
+        return -EINVAL;
+    const uint64_t count = strtoull(age, NULL, 10), step = seconds[unit - units] * NS_PER_SECOND;
+    *ret = count > now / step ? 0 : now - count * step;
+    return 0;
+}
+
+static void add_run(struct buf *out, const struct request *request, const struct prunable *pruned)
+{
+    const struct tombstone *tombstone = &pruned->tombstone;
+
+    if (request->json) {
+        buf_printf(out, "{\"run\":\"%s\"", pruned->run.id);
+        json_add_time(out, "time", tombstone->started);
+        buf_printf(out, ",\"records\":%" PRIu64 ",\"pruned\":%s}\n", tombstone->records,
+                   request->dry_run ? "false" : "true");
+        return;
+    }
+    buf_printf(out, "%s run %s of ", request->dry_run ? "would prune" : "pruned", pruned->run.id);
+    display_date(out, tombstone->started);
+    buf_printf(out, ": %" PRIu64 " records\n", tombstone->records);
+}
+
+static int prune(struct store *store, const struct request *request)
+{
+    cleanup(prune_plan_free) struct prune_plan plan = { 0 };
+    cleanup_buf struct buf out = { 0 };
+    uint64_t originals = 0, log = 0;
+
+    int r = prune_plan(store, &request->choice, &plan);
+    for (size_t i = 0; r == 0 && i < plan.count; i++) {
+        uint64_t bytes = 0;
+
+        r = request->dry_run ? 0 : prune_run(store, &plan.runs[i], &bytes);
+        originals += bytes;
+        add_run(&out, request, &plan.runs[i]);
+        if (r == 0)
+            r = audit_print(&out, store->diag);
+    }
+    if (r == 0 && !request->dry_run)
+        r = prune_shrink(store, &log);
+    if (r < 0 || request->json)
+        return r;
+    if (plan.count == 0)
+        puts(request->choice.run ? "that run is pruned already" : "nothing to prune");
+    if (log + originals > 0)
+        printf("freed %" PRIu64 " KiB of the log and %" PRIu64 " KiB of originals\n", log / 1024,
+               originals / 1024);
+    return 0;
+}
+
+int audit_prune(int argc, char **argv, struct diag *diag)
+{
+    cleanup(store_closep) struct store *store = NULL;
+    struct request request = { 0 };
+    const char *age = NULL;
+    const struct audit_option options[] = {
+        { "older-than", .value = &age },
+        { "dry-run", .flag = &request.dry_run },
+        { "json", .flag = &request.json },
+        { 0 },
+    };
+
+    int status = audit_parse_options(argc, argv, options, &request.choice.run, usage, diag);
+    if (status != PROCEED)
+        return status;
+    if (!age == !request.choice.run)
+        return diag_error(diag, EXIT_USAGE,
+                          "give RUN or --older-than; see remit audit prune --help");
+    if (age && parse_age(age, &request.choice.ended_before) < 0)
+        return diag_error(diag, EXIT_USAGE,
+                          "--older-than takes a number and s, m, h or d, not \"%s\"", age);
+    int r = audit_open(!age, &store, diag);
+    if (r == 0 && store)
+        r = prune(store, &request);
+    return audit_status(r, diag);
+}
