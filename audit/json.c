@@ -18,8 +18,7 @@ static void add_escape(struct buf *out, uint32_t c)
         buf_printf(out, "\\u%04x\\u%04x", 0xd800 + ((c - 0x10000) >> 10), 0xdc00 + (c & 0x3ff));
 }
 
-/* False if the string lost a byte. */
-static bool add_string(struct buf *out, const char *text)
+bool json_add_string(struct buf *out, const char *text)
 {
     size_t size = strlen(text), copied = 0;
     bool exact = true;
@@ -57,7 +56,7 @@ static void add_field(struct buf *out, const struct field *field)
     buf_add_str(out, ",\"");
     buf_add(out, field->name, field->name_size);
     buf_add_str(out, "\":");
-    if (add_string(out, field->value))
+    if (json_add_string(out, field->value))
         return;
     buf_printf(out, ",\"%.*s_base64\":", (int)field->name_size, field->name);
     add_base64(out, field->value);
@@ -89,7 +88,7 @@ static bool add_arguments(struct buf *out, const char *name, const struct entry 
 
 void json_add_argv(struct buf *out, const struct entry *entry)
 {
-    if (!add_arguments(out, "argv", entry, add_string))
+    if (!add_arguments(out, "argv", entry, json_add_string))
         add_arguments(out, "argv_base64", entry, add_base64);
     if (entry->argv_omitted > 0)
         buf_printf(out, ",\"argv_omitted\":%" PRIu64, entry->argv_omitted);

@@ -9,7 +9,10 @@
  */
 void json_add_text(struct buf *out, const char *name, const char *text);
 
-/* The same for ENTRY's arguments, as arrays; nothing if it has none. */
+/* Appends TEXT alone, as a string. False if it lost a stray byte. */
+bool json_add_string(struct buf *out, const char *text);
+
+/* As json_add_text, for ENTRY's arguments, as arrays; nothing if it has none. */
 void json_add_argv(struct buf *out, const struct entry *entry);
 
 /* RFC 3339, in UTC. */

@@ -70,6 +70,10 @@
 #define SUMMARY_FILES_MAX 5
 #define SUMMARY_DENIALS_MAX 50
 
+/* `remit why --last` lists the latest distinct denials among those kept; the log has the rest. */
+#define DENIALS_KEPT 64
+#define DENIALS_LISTED 10
+
 /* One message between a run's processes; a question's text is cut to fit, and says so. */
 #define WORDS_BYTES_MAX (128 << 10)
 

@@ -16,6 +16,7 @@
 /* Its second argument. */
 #define REMIT_JOIN 1    /* Starts an MCP guard. Then the server's name, and a mailbox's far end. */
 #define REMIT_MAILBOX 2 /* Then where to put a socket pair. */
+#define REMIT_DENIALS 3 /* To list denials; then a struct denial_list, its size, and a span. */
 
 struct kernel {
     bool inside_run;

@@ -22,6 +22,7 @@ enforce_lib = static_library(
     'cgroup.c',
     'child.c',
     'control/context.c',
+    'control/denials.c',
     'control/guards.c',
     'control/helper.c',
     'control/questions.c',

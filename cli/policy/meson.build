@@ -7,5 +7,7 @@ cli_sources += files(
   'rehearsal.c',
   'why.c',
   'why_action.c',
+  'why_answer.c',
   'why_file.c',
+  'why_last.c',
 )

@@ -17,41 +17,22 @@ static const char usage[] =
     "       remit why [OPTION]... http METHOD URL\n"
     "       remit why [OPTION]... call|prompt SERVER NAME [ARGUMENT=VALUE]...\n"
     "       remit why [OPTION]... resource SERVER URI\n"
-    "       remit why [OPTION]... sampling|roots|elicitation SERVER\n\n"
+    "       remit why [OPTION]... sampling|roots|elicitation SERVER\n"
+    "       remit why --last [--json | --hook EVENT]\n\n"
     "Shows the verdict that a run would get, and the rule behind it.\n"
     "Exits with 0 if allowed, 1 if denied, 2 if a person is asked, and 125 if there is no "
     "verdict.\n\n"
     "  -p, --policy FILE A policy, a bundle or a preset; later ones tighten the "
     "first\n" REHEARSAL_HELP "  --label NAME      Suppose that the run has this label\n"
     "  --dir             Take PATH for a directory, whatever is there now\n"
-    "  --own             Take PATH for something that the run created\n";
+    "  --own             Take PATH for something that the run created\n"
+    "  --json            Print one JSON object a line\n"
+    "  --last            List the latest denials of this run, or outside one, of the latest run\n"
+    "  --hook EVENT      With --last: answer an agent's hook with the denials that are new to it\n";
 
 static void inquiry_free(struct inquiry *inquiry)
 {
     rehearsal_free(&inquiry->rehearsal);
-}
-
-int print_verdict(enum verdict verdict, const char *operation, const char *target, struct rule rule)
-{
-    static const char *const words[] = { "deny", "ask", "allow" };
-    static const int statuses[] = { EXIT_DENIED, EXIT_ASKED, EXIT_SUCCESS };
-    cleanup_buf struct buf escaped = { 0 };
-
-    text_escape_str(&escaped, target);
-    printf("%s %s %s\n", words[verdict], operation, buf_str(&escaped));
-    print_inert("  rule: ", rule.name, rule.text ? ": " : "\n");
-    if (rule.text)
-        print_inert("", rule.text, "\n");
-    if (rule.because)
-        print_inert("  because: ", rule.because, "\n");
-    return statuses[verdict];
-}
-
-void print_labels(const struct policy *policy, uint32_t labels)
-{
-    for (unsigned bit = 0; bit < LABELS_MAX; bit++)
-        if (labels >> bit & 1)
-            print_inert("  sets label: ", policy_label_name(policy, bit), "\n");
 }
 
 static int find_labels(struct inquiry *inquiry, struct diag *diag)
@@ -76,22 +57,21 @@ static int answer(struct inquiry *inquiry, struct diag *diag)
 {
     const char *operation = inquiry->words.items[0], *target = inquiry->words.items[1];
     struct suggestion suggestion = { .word = operation };
-    struct rule rule;
+    struct finding finding = { .op = operation, .target = target };
 
     if (subject_from_word(operation) > SUBJECT_SYSCALL)
         return answer_action(inquiry, subject_from_word(operation), diag);
     if (operations_from_word(operation))
         return answer_file(inquiry, operations_from_word(operation), diag);
     if (str_equal(operation, "env")) {
-        enum verdict verdict = policy_decide_env(inquiry->policy, target, &rule);
-        return print_verdict(verdict, operation, target, rule);
+        finding.verdict = policy_decide_env(inquiry->policy, target, &finding.rule);
+        return finding_print(&finding, inquiry, diag);
     }
     if (str_equal(operation, "syscall")) {
         if (syscall_classify(target) == SYSCALL_UNKNOWN)
             return diag_error(diag, EXIT_NO_VERDICT, "there is no system call `%s`", target);
-
-        enum verdict verdict = policy_decide_syscall(inquiry->policy, target, &rule);
-        return print_verdict(verdict, operation, target, rule);
+        finding.verdict = policy_decide_syscall(inquiry->policy, target, &finding.rule);
+        return finding_print(&finding, inquiry, diag);
     }
     suggestion_offer_all(&suggestion, operation_words);
     suggestion_offer_all(&suggestion, (const char *const[]){ "write", NULL });
@@ -113,6 +93,20 @@ static bool has_enough_words(const struct inquiry *inquiry)
            (inquiry->words.count > 2 && subject_from_word(inquiry->words.items[0]) >= SUBJECT_HTTP);
 }
 
+static const char *find_misuse(const struct inquiry *inquiry)
+{
+    const struct rehearsal *rehearsal = &inquiry->rehearsal;
+
+    if (inquiry->hook_event && (!inquiry->last || inquiry->json))
+        return "--hook goes with --last alone";
+    if (!inquiry->last)
+        return has_enough_words(inquiry) ? NULL : "why takes an operation and a target";
+    if (inquiry->words.count || inquiry->label_names.count || inquiry->is_dir || inquiry->own ||
+        rehearsal->files.count || rehearsal->settings.count || rehearsal->named_workspace)
+        return "--last tells what took place, so it takes no policy, operation or target";
+    return NULL;
+}
+
 /* Options may stand anywhere, but all that follows `exec PROGRAM` is the program's. */
 static int parse_options(int argc, char **argv, struct inquiry *inquiry, struct diag *diag)
 {
@@ -122,7 +116,10 @@ static int parse_options(int argc, char **argv, struct inquiry *inquiry, struct 
         SET,
         LABEL,
         DIRECTORY,
-        OWN
+        OWN,
+        JSON,
+        LAST,
+        HOOK
     };
     static const struct option options[] = {
         { "policy", required_argument, NULL, 'p' },
@@ -131,6 +128,9 @@ static int parse_options(int argc, char **argv, struct inquiry *inquiry, struct 
         { "label", required_argument, NULL, LABEL },
         { "dir", no_argument, NULL, DIRECTORY },
         { "own", no_argument, NULL, OWN },
+        { "json", no_argument, NULL, JSON },
+        { "last", no_argument, NULL, LAST },
+        { "hook", required_argument, NULL, HOOK },
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
@@ -153,15 +153,20 @@ static int parse_options(int argc, char **argv, struct inquiry *inquiry, struct 
             list_add(&rehearsal->arena, &inquiry->label_names, optarg);
         if (option == WORKSPACE)
             rehearsal->named_workspace = optarg;
+        if (option == HOOK)
+            inquiry->hook_event = optarg;
+        inquiry->json |= option == JSON;
+        inquiry->last |= option == LAST;
         inquiry->is_dir |= option == DIRECTORY;
         inquiry->own |= option == OWN;
         inquiry->wants_help |= option == 'h';
     }
     for (int i = optind; i < argc; i++)
         list_add(&rehearsal->arena, &inquiry->words, argv[i]);
-    if (!inquiry->wants_help && !has_enough_words(inquiry))
-        return diag_error(diag, -EINVAL,
-                          "why takes an operation and a target; see remit why --help");
+
+    const char *misuse = inquiry->wants_help ? NULL : find_misuse(inquiry);
+    if (misuse)
+        return diag_error(diag, -EINVAL, "%s; see remit why --help", misuse);
     list_add(&rehearsal->arena, &inquiry->words, NULL);
     return 0;
 }
@@ -178,6 +183,10 @@ int command_why(int argc, char **argv, struct diag *diag)
         fputs(usage, stdout);
         return EXIT_SUCCESS;
     }
+    if (inquiry.hook_event)
+        return answer_hook(inquiry.hook_event, diag);
+    if (inquiry.last)
+        return answer_last(&inquiry, diag);
     if (rehearsal_request(&inquiry.rehearsal, &request, diag) < 0 ||
         policy_load(&request, &policy, diag) < 0)
         return EXIT_NO_VERDICT;

@@ -11,16 +11,34 @@
 
 struct inquiry {
     struct rehearsal rehearsal;
-    bool is_dir, own, wants_help;
+    bool is_dir, own, last, json, wants_help;
+    const char *hook_event;
     string_list words; /* The operation, its target, any arguments, and NULL. */
     string_list label_names;
     const struct policy *policy;
     uint32_t labels;
 };
 
+/* A verdict, and all that is said with it. What does not apply is NULL, or zero. */
+struct finding {
+    enum verdict verdict;
+    const char *op, *target;
+    struct rule rule;
+    string_list labels, conditions;
+    const char *to, *detail; /* These three are of a denial that took place. */
+    unsigned times;
+};
+
 int answer_file(struct inquiry *inquiry, unsigned ops, struct diag *diag);
 int answer_action(struct inquiry *inquiry, enum subject subject, struct diag *diag);
+int answer_last(struct inquiry *inquiry, struct diag *diag);
+int answer_hook(const char *event, struct diag *diag);
 
-int print_verdict(enum verdict verdict, const char *operation, const char *target,
-                  struct rule rule);
-void print_labels(const struct policy *policy, uint32_t labels);
+#define finding_add_condition(finding, inquiry, ...)              \
+    list_add(&(inquiry)->rehearsal.arena, &(finding)->conditions, \
+             arena_printf(&(inquiry)->rehearsal.arena, __VA_ARGS__))
+void finding_add_labels(struct finding *finding, struct inquiry *inquiry, uint32_t labels);
+
+/* Appends it as inert lines. */
+void finding_format(const struct finding *finding, struct buf *out);
+int finding_print(const struct finding *finding, const struct inquiry *inquiry, struct diag *diag);

@@ -1,6 +1,4 @@
 /* `remit why` for the network and for servers. */
-#include <stdio.h>
-
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/policy/why.h"
@@ -75,30 +73,32 @@ static int read_network(struct inquiry *inquiry, struct question *question, stru
     return 0;
 }
 
-static void print_checks(const struct policy *policy, const struct question *question)
+static void add_checks(struct finding *finding, struct inquiry *inquiry,
+                       const struct question *question)
 {
     struct server_query query = question_server_query(question);
     size_t cursor = 0;
 
     for (const struct call_check *check;
-         (check = policy_next_call_check(policy, &query, &cursor));) {
-        if (check->type == CHECK_UNCHANGED) {
-            print_inert("  only if ", check->probe, " still gives what the agent saw");
-            print_inert(*check->pointer ? " at " : "", check->pointer, "\n");
-        } else {
-            printf("  only if the file rules let it %s ",
-                   check->type == CHECK_READS ? "read" : "write");
-            print_inert("the path in \"", check->field, "\"\n");
-        }
+         (check = policy_next_call_check(inquiry->policy, &query, &cursor));) {
+        if (check->type == CHECK_UNCHANGED)
+            finding_add_condition(finding, inquiry, "only if %s still gives what the agent saw%s%s",
+                                  check->probe, *check->pointer ? " at " : "", check->pointer);
+        else
+            finding_add_condition(finding, inquiry,
+                                  "only if the file rules let it %s the path in \"%s\"",
+                                  check->type == CHECK_READS ? "read" : "write", check->field);
     }
 }
 
-static void print_inspection(const struct policy *policy, const char *text)
+static void add_inspection(struct finding *finding, struct inquiry *inquiry)
 {
     struct net_target target;
 
-    if (net_target_parse(text, 0, &target) == 0 && policy_inspection(policy, &target))
-        puts("  only for HTTP, and each request is judged: see remit why http");
+    if (net_target_parse(finding->target, 0, &target) == 0 &&
+        policy_inspection(inquiry->policy, &target))
+        finding_add_condition(finding, inquiry,
+                              "only for HTTP, and each request is judged: see remit why http");
 }
 
 int answer_action(struct inquiry *inquiry, enum subject subject, struct diag *diag)
@@ -115,13 +115,18 @@ int answer_action(struct inquiry *inquiry, enum subject subject, struct diag *di
         return diag_error(diag, EXIT_NO_VERDICT, "cannot judge \"%s\": %s", question.target,
                           problem);
 
-    int status = print_verdict(answer.verdict, subject_name(subject), answer.target, answer.rule);
-    if (answer.verdict == VERDICT_DENY)
-        return status;
-    print_labels(inquiry->policy, answer.labels);
-    if (subject == SUBJECT_CONNECT)
-        print_inspection(inquiry->policy, answer.target);
-    if (subject == SUBJECT_CALL)
-        print_checks(inquiry->policy, &question);
-    return status;
+    struct finding finding = {
+        .verdict = answer.verdict,
+        .op = subject_name(subject),
+        .target = answer.target,
+        .rule = answer.rule,
+    };
+    if (answer.verdict != VERDICT_DENY) {
+        finding_add_labels(&finding, inquiry, answer.labels);
+        if (subject == SUBJECT_CONNECT)
+            add_inspection(&finding, inquiry);
+        if (subject == SUBJECT_CALL)
+            add_checks(&finding, inquiry, &question);
+    }
+    return finding_print(&finding, inquiry, diag);
 }

@@ -1,5 +1,4 @@
 /* `remit why` for files. */
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -42,12 +41,25 @@ static const char *find_program(const char *name, struct arena *arena)
     }
 }
 
+static void add_consequences(struct finding *finding, struct inquiry *inquiry, enum file_op op,
+                             const struct file_rights *rights)
+{
+    if (op & (FILE_READ | FILE_EXEC))
+        finding_add_labels(finding, inquiry, rights->labels);
+    if (rights->vet != VET_NONE && (op & (FILE_CREATE | FILE_MODIFY)))
+        finding_add_condition(finding, inquiry, "only if %s accepts the contents: %s",
+                              checker_names[rights->vet - 1],
+                              policy_vet_rule(inquiry->policy, finding->target).name);
+    if (rights->guards_beneath && (op & FILE_CREATE))
+        finding_add_condition(finding, inquiry, "but not as a symbolic link: %s",
+                              policy_guard_rule(inquiry->policy, finding->target).name);
+}
+
 static int answer_op(struct inquiry *inquiry, const char *target, enum file_op op,
                      struct diag *diag)
 {
     char path[PATH_MAX];
     struct stat status;
-    struct rule rule;
 
     int r = resolve(target, op, &inquiry->rehearsal.arena, path);
     if (r < 0) {
@@ -64,25 +76,18 @@ static int answer_op(struct inquiry *inquiry, const char *target, enum file_op o
         .labels = inquiry->labels,
     };
     struct file_rights rights = policy_file_rights(inquiry->policy, &query);
-    enum verdict verdict = file_verdict(&rights, op);
+    struct finding finding = { .verdict = file_verdict(&rights, op),
+                               .op = file_op_name(op),
+                               .target = path };
 
     if (op == FILE_EXEC)
-        verdict = policy_decide_exec(inquiry->policy, &query, inquiry->words.items + 1, &rule);
+        finding.verdict =
+            policy_decide_exec(inquiry->policy, &query, inquiry->words.items + 1, &finding.rule);
     else
-        rule = policy_file_rule(inquiry->policy, &query, op);
-    r = print_verdict(verdict, file_op_name(op), path, rule);
-    if (verdict == VERDICT_DENY)
-        return r;
-    if (op & (FILE_READ | FILE_EXEC))
-        print_labels(inquiry->policy, rights.labels);
-    if (rights.vet != VET_NONE && (op & (FILE_CREATE | FILE_MODIFY))) {
-        printf("  only if %s accepts the contents: ", checker_names[rights.vet - 1]);
-        print_inert("", policy_vet_rule(inquiry->policy, path).name, "\n");
-    }
-    if (rights.guards_beneath && (op & FILE_CREATE))
-        print_inert("  but not as a symbolic link: ", policy_guard_rule(inquiry->policy, path).name,
-                    "\n");
-    return r;
+        finding.rule = policy_file_rule(inquiry->policy, &query, op);
+    if (finding.verdict != VERDICT_DENY)
+        add_consequences(&finding, inquiry, op, &rights);
+    return finding_print(&finding, inquiry, diag);
 }
 
 int answer_file(struct inquiry *inquiry, unsigned ops, struct diag *diag)

@@ -118,6 +118,8 @@ int record_actor_denial(struct broker *broker, const struct actor *actor, struct
     event.because = rule.because;
     record_event(broker, &event);
     summary_add_denial(broker->summary, &event, rule);
+    if (!broker->of_server)
+        denials_add(&broker->context->state->denials, &event, rule);
     return -EACCES;
 }
 

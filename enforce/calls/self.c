@@ -32,12 +32,27 @@ static int sys_unshare(struct call *call)
     return refuse_namespaces(call, "unshare", NAMESPACE_FLAGS | CLONE_NEWTIME_FLAG);
 }
 
+/* `remit why --last` inside the run. A server could pass on what the agent has been doing. */
+static int list_denials(struct call *call)
+{
+    struct denial_list list;
+
+    if (call->broker->of_server)
+        return -EPERM;
+    if (call->args[3] != sizeof(list) || call->args[4] > DENIALS_UNTOLD)
+        return -EPROTO;
+    denials_list(&call->broker->context->state->denials, (enum denial_span)call->args[4], &list);
+    return call_write(call, call->args[2], &list, sizeof(list));
+}
+
 static int sys_prctl(struct call *call)
 {
     if (call_int(call, 0) == PR_REMIT && call->args[1] == REMIT_MAILBOX)
         return join_open_mailbox(call);
     if (call_int(call, 0) == PR_REMIT && call->args[1] == REMIT_JOIN)
         return join_guard(call);
+    if (call_int(call, 0) == PR_REMIT && call->args[1] == REMIT_DENIALS)
+        return list_denials(call);
     if (call_int(call, 0) == PR_REMIT)
         return PR_REMIT;
 

@@ -44,6 +44,10 @@ int context_deny(const struct context *context, struct audit_event event, struct
     event.rule = rule.name;
     event.because = rule.because;
 
+    /* The name of a withheld tool is text from a server that nobody has accepted. */
+    if (!str_equal(event.op, "pin"))
+        denials_add(&context->state->denials, &event, rule);
+
     /* The denial stands whether or not it can be stored or summarised. */
     if (spool_append(context->spool, &event) == 0)
         words_send(context->notes, NULL, 0, event.op, event.path, event.to, event.detail, rule.name,

@@ -5,6 +5,7 @@
 
 #include "audit/spool.h"
 #include "compiler/policy.h"
+#include "enforce/control/denials.h"
 
 /* One for memory, and one for processes. */
 #define LIMIT_CGROUPS 2
@@ -33,6 +34,7 @@ struct run_state {
     _Atomic bool ending_told; /* To the user. */
     uint64_t process_ceiling; /* For RLIMIT_NPROC, where no cgroup counts processes; else zero. */
     char authority[2048];     /* The certificate of the proxy's authority, in PEM, if it has one. */
+    struct denial_ring denials;
 };
 
 struct context {

@@ -170,6 +170,7 @@ static int cut_if_forbidden(struct link *link)
         link->is_cut = true;
         event.detail = "cut";
         append(link, event, "deny", rule);
+        denials_add(&link->proxy->context.state->denials, &event, rule);
     }
     if (link->is_cut)
         link_reset(link);

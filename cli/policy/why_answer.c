@@ -1,0 +1,96 @@
+/* An answer of `remit why`, for a person or as one line of JSON. */
+#include <stdio.h>
+
+#include "audit/json.h"
+#include "base/text.h"
+#include "cli/policy/why.h"
+
+static const char *const verdict_words[] = { "deny", "ask", "allow" };
+
+void finding_add_labels(struct finding *finding, struct inquiry *inquiry, uint32_t labels)
+{
+    for (unsigned bit = 0; bit < LABELS_MAX; bit++)
+        if (labels >> bit & 1)
+            list_add(&inquiry->rehearsal.arena, &finding->labels,
+                     policy_label_name(inquiry->policy, bit));
+}
+
+static void add_line(struct buf *out, const char *label, const char *text, const char *end)
+{
+    buf_add_str(out, label);
+    text_make_inert(out, text, strlen(text));
+    buf_add_str(out, end);
+}
+
+void finding_format(const struct finding *finding, struct buf *out)
+{
+    const struct rule *rule = &finding->rule;
+
+    buf_printf(out, "%s ", verdict_words[finding->verdict]);
+    add_line(out, "", finding->op, " ");
+    text_escape_str(out, finding->target);
+    if (finding->to) {
+        buf_add_str(out, " to ");
+        text_escape_str(out, finding->to);
+    }
+    if (finding->times > 1)
+        buf_printf(out, " (%u times)", finding->times);
+    add_line(out, "\n  rule: ", rule->name, rule->text ? ": " : "\n");
+    if (rule->text)
+        add_line(out, "", rule->text, "\n");
+    if (rule->because)
+        add_line(out, "  because: ", rule->because, "\n");
+    if (finding->detail)
+        add_line(out, "  detail: ", finding->detail, "\n");
+    foreach (label, &finding->labels)
+        add_line(out, "  sets label: ", *label, "\n");
+    foreach (condition, &finding->conditions)
+        add_line(out, "  ", *condition, "\n");
+}
+
+static void add_member(struct buf *out, const char *name, const char *text)
+{
+    if (text)
+        json_add_text(out, name, text);
+}
+
+static void add_array(struct buf *out, const char *name, const string_list *list)
+{
+    if (list->count == 0)
+        return;
+    buf_printf(out, ",\"%s\":", name);
+    foreach (item, list) {
+        buf_add_char(out, item == list->items ? '[' : ',');
+        json_add_string(out, *item);
+    }
+    buf_add_char(out, ']');
+}
+
+static void format_json(const struct finding *finding, struct buf *out)
+{
+    buf_printf(out, "{\"verdict\":\"%s\"", verdict_words[finding->verdict]);
+    add_member(out, "op", finding->op);
+    add_member(out, "path", finding->target);
+    add_member(out, "to", finding->to);
+    add_member(out, "rule", finding->rule.name);
+    add_member(out, "statement", finding->rule.text);
+    add_member(out, "because", finding->rule.because);
+    add_member(out, "detail", finding->detail);
+    if (finding->times > 0)
+        buf_printf(out, ",\"times\":%u", finding->times);
+    add_array(out, "labels", &finding->labels);
+    add_array(out, "conditions", &finding->conditions);
+    buf_add_str(out, "}\n");
+}
+
+int finding_print(const struct finding *finding, const struct inquiry *inquiry, struct diag *diag)
+{
+    static const int statuses[] = { EXIT_DENIED, EXIT_ASKED, EXIT_SUCCESS };
+    cleanup_buf struct buf out = { 0 };
+
+    (inquiry->json ? format_json : finding_format)(finding, &out);
+    if (buf_status(&out) < 0 || arena_status(&inquiry->rehearsal.arena) < 0)
+        return diag_error(diag, EXIT_NO_VERDICT, "out of memory");
+    fputs(buf_str(&out), stdout);
+    return statuses[finding->verdict];
+}
