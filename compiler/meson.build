@@ -1,3 +1,4 @@
+subdir('learn')
 subdir('seccomp')
 compiler_dependencies = [policy_lang, libseccomp, pcre2, sodium]
 
@@ -78,6 +79,7 @@ policy_lib = static_library(
     'tally.c',
     'trust.c',
   ),
+  learn_sources,
   embedded_default,
   c_args: '-DREMIT_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
   link_with: compile_lib,

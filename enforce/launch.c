@@ -208,6 +208,8 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
     r = spool_create(launch->state_dir, &launch->context.spool, diag);
     if (r == 0)
         r = make_shared_state(&launch->context, diag);
+    if (r == 0 && options->ret_watched_run)
+        context_watch(&launch->context, options->ret_watched_run);
     if (r == 0)
         r = limits_prepare(&launch->context, &launch->cgroups, diag);
     if (r == 0)

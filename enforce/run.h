@@ -30,6 +30,7 @@ struct run_options {
     enum engine engine;
     const char *user; /* NULL: sudo's caller, or else the present one. */
     bool quiet;
+    char *ret_watched_run; /* If set, it gets the run's id, and reads are recorded too. */
 
     /* If set, called once the run can be revoked, before its command starts. It may refuse. */
     int (*on_start)(const struct run_options *options, const char *run, const char *state_dir,

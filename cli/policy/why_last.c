@@ -1,4 +1,5 @@
-/* `remit why --last`: what a run was denied, from its broker inside it, and from the log outside. */
+/* `remit why --last`: what a run was denied, from its broker inside it, and from the log outside.
+ */
 #include <stdio.h>
 
 #include "audit/json.h"
@@ -30,17 +31,29 @@ static struct finding finding_from_denial(const struct kept_denial *denial)
     };
 }
 
+/* Of the questions that were refused, only the proxy's are not followed by a denial of their own.
+ */
+static const char *denied_op(const struct entry *entry)
+{
+    const char *action = entry_find(entry, "action");
+
+    if (!str_equal(entry->verdict, "deny"))
+        return NULL;
+    if (!str_equal(entry->op, "approval"))
+        return entry->op;
+    return action && (str_equal(action, "connect") || str_equal(action, "http")) ? action : NULL;
+}
+
 static int add_record(const struct entry *entry, void *ring)
 {
-    const char *action = entry_find(entry, "action"); /* What a refused question was about. */
     struct audit_event event = {
-        .op = action ? action : entry->op,
+        .op = denied_op(entry),
         .path = entry->path,
         .to = entry->to,
         .detail = entry->detail,
     };
 
-    if (str_equal(entry->verdict, "deny"))
+    if (event.op)
         denials_add(ring, &event, (struct rule){ entry->rule, NULL, entry->because });
     return 0;
 }

@@ -91,6 +91,42 @@ int record_change(struct call *call, struct audit_event event, bool discards)
     return call_is_waiting(call) ? record_event(call->broker, &event) : -ESRCH;
 }
 
+static int record_first_use(struct call *call, const struct object *object, bool own,
+                            enum file_op op)
+{
+    const char *kind = object_is(object, S_IFDIR)   ? "directory"
+                       : object_is(object, S_IFREG) ? "file"
+                                                    : "special";
+    const char *const extra[] = { "kind", kind, "own", own ? "yes" : "no", NULL };
+    struct audit_event event = {
+        .op = "use", .path = object->path, .detail = file_op_name(op), .extra = extra
+    };
+    cleanup_buf struct buf key = { 0 };
+
+    buf_printf(&key, "used %s %s %d %s", event.detail, kind, own, event.path);
+    if (key.failed)
+        return -ENOMEM;
+    if (set_has(&call->broker->own, key.data, key.size))
+        return 0;
+    int r = record_intent(call, event);
+    if (r == 0)
+        set_add(&call->broker->own, key.data, key.size);
+    return r;
+}
+
+int record_use(struct call *call, const struct object *object, bool own, unsigned ops)
+{
+    unsigned unrecorded = FILE_READ | FILE_EXEC | (object_is(object, S_IFREG) ? 0 : FILE_MODIFY);
+    int r = 0;
+
+    if (!call->broker->context->state->watched)
+        return 0;
+    for (enum file_op op = FILE_READ; r == 0 && op <= FILE_EXEC; op <<= 1)
+        if (ops & unrecorded & op)
+            r = record_first_use(call, object, own, op);
+    return r;
+}
+
 int record_outcome(struct call *call, struct audit_event event, int result)
 {
     char detail[128], exe[PATH_MAX];

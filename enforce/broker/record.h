@@ -22,6 +22,10 @@ int record_event(struct broker *broker, const struct audit_event *event);
  */
 must_check int record_labels(struct call *call, uint32_t labels, struct audit_event cause);
 
+/* In a watched run, records the first time that OBJECT is put to each of OPS that leaves no record.
+ */
+must_check int record_use(struct call *call, const struct object *object, bool own, unsigned ops);
+
 /* Records what CALL is about to do. Unless this returns 0, the effect must not happen. */
 must_check int record_intent(struct call *call, struct audit_event event);
 

@@ -68,6 +68,14 @@ int context_ask(const struct context *context, const struct audit_event *event, 
     return arguments.failed ? -ENOMEM : request(context, words);
 }
 
+void context_watch(const struct context *context, char *ret_run_id)
+{
+    const char *id = spool_run_id(context->spool);
+
+    context->state->watched = true;
+    memcpy(ret_run_id, id, strlen(id) + 1);
+}
+
 void context_set_ending(const struct context *context, enum ending ending)
 {
     int none = ENDING_NONE;

@@ -32,6 +32,7 @@ struct run_state {
     _Atomic uint32_t settled; /* Those whose connections have been cut as well. */
     _Atomic int ending;
     _Atomic bool ending_told; /* To the user. */
+    bool watched;             /* For `remit learn`: see record_use. */
     uint64_t process_ceiling; /* For RLIMIT_NPROC, where no cgroup counts processes; else zero. */
     char authority[2048];     /* The certificate of the proxy's authority, in PEM, if it has one. */
     struct denial_ring denials;
@@ -78,6 +79,9 @@ must_check int context_ask(const struct context *context, const struct audit_eve
 
 /* Blocks for the answer to QUESTION: true only if it was approved in time. */
 must_check bool context_answer(int question);
+
+/* Has reads recorded too, and copies the run's id to RET_RUN_ID. */
+void context_watch(const struct context *context, char *ret_run_id);
 
 /* Notes why the run is ending, unless a reason is already known. */
 void context_set_ending(const struct context *context, enum ending ending);

@@ -1,6 +1,7 @@
 /*
- * A run's latest denials, for `remit why --last`. They are kept in the memory that remit's processes
- * share, apart from the log; the agent gets a copy from its broker, and so needs no way to the state.
+ * A run's latest denials, for `remit why --last`. They are kept in the memory that remit's
+ * processes share, apart from the log; the agent gets a copy from its broker, and so needs no way
+ * to the state.
  */
 #pragma once
 

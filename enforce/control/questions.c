@@ -77,23 +77,9 @@ static int record(const struct questions *questions, const struct question *ques
     return spool_append(questions->context->spool, &event);
 }
 
-static void note_refusal(const struct questions *questions, const struct question *question,
-                         const char *how)
-{
-    struct audit_event event = question_event(question, NULL);
-
-    event.op = question->words.word[QUESTION_OP];
-    event.detail = how;
-    denials_add(&questions->context->state->denials, &event,
-                (struct rule){ .name = event.rule, .because = event.because });
-}
-
 static void conclude(struct questions *questions, size_t index, bool approved, const char *how)
 {
     struct question *question = &questions->list[index];
-
-    if (!approved)
-        note_refusal(questions, question, how);
 
     /* An approval that cannot be recorded is not given. */
     if (record(questions, question, "approval", approved ? "allow" : "deny", how) == 0 && approved)

@@ -84,6 +84,8 @@ static int judge_program(struct call *call, const struct object *program, const 
         return record_denial(call, event, rule);
     event.argv = argv;
     int r = verdict == VERDICT_ASK ? approval_require(call, event, rule, program, NULL) : 0;
+    if (r == 0)
+        r = record_use(call, program, query.own, FILE_EXEC);
     return r < 0 ? r : record_labels(call, policy_file_rights(policy, &query).labels, event);
 }
 

@@ -84,6 +84,8 @@ static int judge_query_ops(struct call *call, const struct file_query *query,
     }
     if (r == 0 && (ops & FILE_READ))
         r = record_labels(call, rights.labels, event);
+    if (r == 0 && object)
+        r = record_use(call, object, query->own, ops);
     if (r == 0 && ret_rights)
         *ret_rights = rights;
     return r;

@@ -253,7 +253,11 @@ int link_ask_or_deny(const struct link *link, enum verdict verdict, struct audit
         return context_deny(&link->proxy->context, event, rule);
     if (TEMP_FAILURE_RETRY(poll(events, ARRAY_SIZE(events), -1)) < 0 || events[1].revents)
         return -EACCES;
-    return context_answer(question) ? 0 : -EACCES;
+    if (context_answer(question))
+        return 0;
+    event.detail = "not approved";
+    denials_add(&link->proxy->context.state->denials, &event, rule);
+    return -EACCES;
 }
 
 static enum verdict judge_connection(struct link *link)

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "compiler/learn/learn.h"
+
+/* Appends the file rules that the run needs beyond PRESETS. */
+void file_rules_write(struct lesson *lesson, const struct policy *presets, struct buf *out);
