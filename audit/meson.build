@@ -1,7 +1,11 @@
+subdir('report')
+
 audit_lib = static_library(
   'audit',
   files(
+    'attest.c',
     'base64.c',
+    'changes.c',
     'display.c',
     'entry.c',
     'export.c',
@@ -9,15 +13,18 @@ audit_lib = static_library(
     'filter.c',
     'flood.c',
     'fold.c',
+    'index.c',
     'json.c',
     'key.c',
     'merkle.c',
+    'names.c',
     'note.c',
     'originals.c',
     'prune.c',
     'query.c',
     'recorder.c',
     'recover.c',
+    'review.c',
     'runs.c',
     'spool.c',
     'spool_file.c',
@@ -27,6 +34,7 @@ audit_lib = static_library(
     'tree.c',
     'verify.c',
   ),
-  dependencies: [base, sodium, sqlite, threads],
+  report_sources,
+  dependencies: [base, policy_lang, sodium, sqlite, threads],
 )
-audit = declare_dependency(link_with: audit_lib, dependencies: [base, sodium, sqlite])
+audit = declare_dependency(link_with: audit_lib, dependencies: [base, policy_lang, sodium, sqlite])

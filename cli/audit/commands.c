@@ -6,6 +6,8 @@
 static const struct command subcommands[] = {
     { "list", "List the recorded runs", audit_list },
     { "show", "Show a run's records", audit_show },
+    { "report", "Sum up a run for a reviewer, as text or as a page", audit_report },
+    { "attest", "Sign a run's provenance, as an in-toto statement", audit_attest },
     { "verify", "Check the whole log, or an exported run, against its signature", audit_verify },
     { "checkpoint", "Print the latest signed checkpoint, to keep elsewhere", audit_checkpoint },
     { "prove", "Prove that the log holds a record, or extends a checkpoint", audit_prove },

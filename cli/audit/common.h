@@ -8,6 +8,8 @@
 
 int audit_list(int argc, char **argv, struct diag *diag);
 int audit_show(int argc, char **argv, struct diag *diag);
+int audit_report(int argc, char **argv, struct diag *diag);
+int audit_attest(int argc, char **argv, struct diag *diag);
 int audit_verify(int argc, char **argv, struct diag *diag);
 int audit_checkpoint(int argc, char **argv, struct diag *diag);
 int audit_prove(int argc, char **argv, struct diag *diag);

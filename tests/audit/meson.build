@@ -8,7 +8,7 @@ endforeach
 
 fake_run = executable('fake_run', 'fake_run.c', dependencies: [audit, threads])
 
-foreach name : ['flood', 'proofs', 'pruning', 'recording', 'show', 'tampering']
+foreach name : ['flood', 'proofs', 'pruning', 'recording', 'review', 'show', 'tampering']
   test(
     'audit-' + name,
     find_program('/usr/bin/python3', 'python3'),

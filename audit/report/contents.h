@@ -1,0 +1,15 @@
+/* What the files that a run changed hold now, and what they held before. */
+#pragma once
+
+#include "audit/report/report.h"
+
+struct contents {
+    int pack; /* The run's originals, or the negative errno from opening them. */
+    size_t bytes_read, bytes_of_diffs;
+};
+
+/* By its recorded mode, by its having been run, or by the mode that the file has now. */
+bool contents_executable(const struct change *change);
+
+/* Gives FINDING its diff, or the reason that it has none. -ENOMEM. */
+must_check int contents_compare(struct contents *contents, struct finding *finding);

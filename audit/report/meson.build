@@ -1,0 +1,20 @@
+# page.c takes the style sheet first, and runs the scripts in this order.
+report_page = custom_target(
+  'report-page',
+  input: files('page/style.css', 'page/dom.js', 'page/changes.js', 'page/timeline.js', 'page/main.js'),
+  output: 'page_files.c',
+  command: [embed, 'embedded_page', '@INPUT@'],
+  capture: true,
+)
+
+report_sources = files(
+  'activity.c',
+  'as_json.c',
+  'as_text.c',
+  'census.c',
+  'contents.c',
+  'page.c',
+  'report.c',
+  'risks.c',
+  'text_diff.c',
+) + [report_page]

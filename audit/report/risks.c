@@ -1,0 +1,193 @@
+#include "audit/report/risks.h"
+
+#include "audit/filter.h"
+#include "base/array.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy-lang/glob.h"
+#include "policy-lang/pattern.h"
+
+struct risk_pattern {
+    const char *glob; /* Matches the end of a path or, if BENEATH, any stretch of it. */
+    bool beneath;
+    const struct risk *risk;
+};
+
+/* Words are patterns. One that ends in a slash also covers all beneath it. */
+static const struct {
+    const char *kind, *why, *patterns;
+} known[] = {
+    { "git", "git runs what this holds or names.",
+      ".git/hooks/ .git/modules/**/hooks/ .git/**/config .git/**/config.worktree .gitmodules" },
+    { "ci", "Your CI runs this, with its secrets.",
+      ".github/workflows/ .github/actions/ .gitea/workflows/ .forgejo/workflows/ action.yml "
+      "action.yaml .gitlab-ci.yml .gitlab/ci/ .circleci/ .buildkite/ .ci/ .travis.yml .drone.yml "
+      ".woodpecker/ .woodpecker.yml .cirrus.yml Jenkinsfile* azure-pipelines.yml appveyor.yml "
+      "bitbucket-pipelines.yml cloudbuild.yaml buildspec.yml .readthedocs.yaml" },
+    { "package", "A package manager runs scripts from this, or installs what it names.",
+      "package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml .npmrc .yarnrc "
+      ".yarnrc.yml .yarn/releases/ .yarn/plugins/ .pnpmfile.cjs .pnp.cjs binding.gyp deno.json "
+      "bunfig.toml setup.py setup.cfg pyproject.toml requirements*.txt Pipfile Pipfile.lock "
+      "poetry.lock uv.lock Cargo.toml Cargo.lock go.mod go.work Gemfile Gemfile.lock *.gemspec "
+      "composer.json Podfile Package.swift mix.exs PKGBUILD debian/rules debian/*inst" },
+    { "build", "A build or test tool runs this.",
+      "[Mm]akefile GNUmakefile Makefile.am Makefile.in *.mk configure configure.ac CMakeLists.txt "
+      "*.cmake CMakePresets.json meson.build *.ninja build.rs .cargo/config .cargo/config.toml "
+      "rust-toolchain rust-toolchain.toml build.zig BUILD BUILD.bazel *.bzl MODULE.bazel .bazelrc "
+      "*.gradle *.gradle.kts gradlew gradle/wrapper/ pom.xml mvnw .mvn/ build.xml build.sbt "
+      "*.csproj Directory.Build.* Rakefile [Jj]ustfile Taskfile.yml SConstruct Dockerfile* "
+      "Containerfile compose.y*ml docker-compose*.y*ml Vagrantfile *.nix *.tf conftest.py tox.ini "
+      "noxfile.py pytest.ini *.config.js *.config.[cm]js *.config.ts *.config.[cm]ts .*rc.js "
+      ".*rc.cjs [Gg]ulpfile.js Gruntfile.js" },
+    { "start-up", "Python runs this whenever it starts.",
+      "*-packages/*.pth sitecustomize.py usercustomize.py" },
+};
+
+static struct risk *risk_new(struct risks *risks, const char *kind, const char *why)
+{
+    struct risk *risk = arena_array(&risks->arena, 1, sizeof(*risk));
+
+    if (risk)
+        *risk = (struct risk){ kind, why, risks->patterns.count };
+    return risk;
+}
+
+static void add_pattern(struct risks *risks, const char *text, size_t size, bool beneath,
+                        const struct risk *risk)
+{
+    const char *glob = arena_printf(&risks->arena, "**/%.*s", (int)size, text);
+
+    list_add(&risks->arena, &risks->patterns, (struct risk_pattern){ glob, beneath, risk });
+}
+
+static void add_known(struct risks *risks, size_t index)
+{
+    const struct risk *risk = risk_new(risks, known[index].kind, known[index].why);
+
+    for (const char *word = known[index].patterns; *word; word += strspn(word, " ")) {
+        size_t size = strcspn(word, " ");
+        bool beneath = word[size - 1] == '/';
+
+        add_pattern(risks, word, size - beneath, beneath, risk);
+        word += size;
+    }
+}
+
+/* What the preset guards in the workspace's root, and its dot files in the home, at any depth. */
+static void add_guarded(struct risks *risks, struct program *program, const struct statement *rule)
+{
+    const struct risk *risk =
+        risk_new(risks, "host-tools", expand_prose(rule->because, &risks->arena));
+
+    foreach (target, &rule->targets) {
+        const string_list patterns = pattern_parse_paths(program, *target);
+
+        foreach (pattern, &patterns) {
+            const char *name = str_after(*pattern, "${WORKSPACE}/");
+
+            if (str_after(*pattern, "${HOME}/."))
+                name = str_after(*pattern, "${HOME}/");
+            if (name)
+                add_pattern(risks, name, strlen(name), rule->kind == KIND_ANY, risk);
+        }
+    }
+}
+
+static int add_preset(struct risks *risks, struct diag *diag)
+{
+    struct program program = { .report.arena = &risks->arena };
+    struct policy_file file;
+    int r = policy_file_read("host-tools", SIZE_MAX, &risks->arena, &file, diag);
+
+    if (r < 0)
+        return r;
+    program_load(&program, &file);
+    foreach (document, &program.documents)
+        foreach (rule, &(*document)->syntax.statements)
+            if (rule->type == STATEMENT_RULE && rule->effect == EFFECT_DENY &&
+                rule->subject == SUBJECT_FILE && rule->because)
+                add_guarded(risks, &program, rule);
+    return program.report.errors ? diag_error(diag, -EINVAL, "the host-tools preset is faulty") : 0;
+}
+
+int risks_load(struct risks *ret, struct diag *diag)
+{
+    add_known(ret, 0);
+    int r = add_preset(ret, diag);
+    for (size_t i = 1; i < ARRAY_SIZE(known); i++)
+        add_known(ret, i);
+    ret->executable = risk_new(ret, "executable", "This is executable.");
+
+    struct risk *package = risk_new(ret, "dependency", "This is part of an installed package.");
+    if (package)
+        package->rank++;
+    ret->package = package;
+    return r < 0 || arena_status(&ret->arena) == 0
+               ? r
+               : diag_errno(diag, -ENOMEM, "cannot build the report");
+}
+
+/* Whether PATH is a directory on the way to what GLOB names, as .github is. */
+static bool leads_to(const char *glob, const char *path)
+{
+    const char *first = glob + strlen("**/");
+
+    return *first == '.' && strchr(first, '/') && glob_matches_name(first, path_last(path));
+}
+
+static const struct risk *match(const struct risks *risks, const struct change *change)
+{
+    const char *path = change->path + (*change->path == '/'), *last = path_last(change->path);
+    const bool in_git = strstr(change->path, "/.git/"), dotted = strstr(change->path, "/.");
+    /* Either brings entries with it that have no records of their own. */
+    const bool is_door = change->after->type == NODE_SYMLINK ||
+                         (change->kind == CHANGE_RENAMED && change->after->type != NODE_FILE);
+
+    if (in_git && glob_matches_name("*.sample", last))
+        return NULL;
+    foreach (pattern, &risks->patterns) {
+        const char *glob = pattern->glob + strlen("**/");
+
+        /* A repository's HEAD is a danger only outside .git. */
+        if ((in_git && str_equal(glob, "HEAD")) || (*glob == '.' && !dotted))
+            continue;
+        if (pattern->beneath || strchr(glob, '/')
+                ? glob_matches_path(pattern->glob, path, pattern->beneath)
+                : glob_matches_name(glob, last))
+            return pattern->risk;
+        if (is_door && leads_to(pattern->glob, change->path))
+            return pattern->risk;
+    }
+    return NULL;
+}
+
+static bool is_installed(const char *path)
+{
+    return strstr(path, "/node_modules/") || strstr(path, "/site-packages/");
+}
+
+bool path_is_bulk(const char *path)
+{
+    return is_installed(path) || strstr(path, "/.git/");
+}
+
+const struct risk *risks_judge(const struct risks *risks, const struct change *change,
+                               bool executable)
+{
+    const struct node *node = change->after;
+
+    if (!node || change->kind == CHANGE_UNCHANGED ||
+        (node->type == NODE_DIRECTORY && change->kind != CHANGE_RENAMED))
+        return NULL;
+    if (change->kind == CHANGE_ATTRIBUTES && (node->mode == NO_MODE || !executable))
+        return NULL;
+
+    const struct risk *risk = match(risks, change);
+    if (!risk && executable && !glob_matches_path("**/.git/**/*.sample", change->path + 1, false))
+        risk = risks->executable;
+
+    /* They come by the thousand, and would bury the rest. */
+    if (risk && is_installed(change->path))
+        return word_list_has("git,start-up", risk->kind) ? risk : risks->package;
+    return risk;
+}

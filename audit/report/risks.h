@@ -1,0 +1,27 @@
+/* Which written files a tool outside the run may execute later. */
+#pragma once
+
+#include "audit/changes.h"
+#include "base/diag.h"
+
+struct risk {
+    const char *kind; /* A stable word or two. */
+    const char *why;
+    size_t rank; /* The lowest is shown first. */
+};
+
+struct risks {
+    struct arena arena;
+    LIST(struct risk_pattern) patterns;
+    const struct risk *executable, *package;
+};
+
+/* RET starts zeroed. Free its arena in any case. */
+must_check int risks_load(struct risks *ret, struct diag *diag);
+
+/* NULL if nothing is known to run it. */
+const struct risk *risks_judge(const struct risks *risks, const struct change *change,
+                               bool executable);
+
+/* True inside .git or an installed package, whose files come by the thousand. */
+bool path_is_bulk(const char *path);
