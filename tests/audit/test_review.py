@@ -94,3 +94,13 @@ def test_a_large_run_is_cut_short_only_in_the_terminal(log):
     page = log.output("report", "--html", "-").decode()
     records = json.loads(re.search(r'id="record-data">(.*?)</script>', page)[1])
     assert (len(records["rows"]), records["omitted"]) == (9 * 5002, 0)
+
+
+def test_a_pruned_run_is_said_to_be(log):
+    run = started(log)
+    write(run, "/work/a")
+    run.end()
+    assert log.output("attest", run.id)
+    log.output("prune", run.id)
+    for command in ["report"], ["report", "--json"], ["report", "--html", "-"], ["attest"]:
+        assert f"run {run.id} was pruned" in log.failure(*command, run.id)
