@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cli/run/commands.h"
-#include "cli/run/options.h"
+#include "cli/run/library.h"
 #include "enforce/sandbox.h"
 
 static const char usage[] =
@@ -18,10 +18,33 @@ static const char usage[] =
 
 static const struct option long_options[] = {
     LAUNCH_OPTIONS,
+    LIBRARY_OPTIONS,
     { "keep-fd", required_argument, NULL, OPTION_KEEP_FD },
     { "quiet", no_argument, NULL, 'q' },
     { 0 },
 };
+
+/* Returns the status to exit with, or an error. */
+static int run(struct launch_request *request, int argc, char **argv, struct diag *diag)
+{
+    for (int option; (option = getopt_long(argc, argv, "+:p:qh", long_options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        }
+        int r = option >= OPTION_LIBRARY_CHANNEL
+                    ? library_take(&request->options, option, diag)
+                    : launch_request_take(request, "run", option, argv, diag);
+        if (r < 0)
+            return r;
+    }
+    if (library_binds())
+        return library_send_policy(&request->options, diag);
+    if (optind == argc)
+        return diag_error(diag, -EINVAL, "no command to run; see remit run --help");
+    request->options.argv = argv + optind;
+    return run_command(&request->options, diag);
+}
 
 int command_run(int argc, char **argv, struct diag *diag)
 {
@@ -29,16 +52,5 @@ int command_run(int argc, char **argv, struct diag *diag)
 
     if (launch_request_init(&request, argc, diag) < 0)
         return EXIT_REMIT_FAILED;
-    for (int option; (option = getopt_long(argc, argv, "+:p:qh", long_options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(usage, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (launch_request_take(&request, "run", option, argv, diag) < 0)
-            return EXIT_REMIT_FAILED;
-    }
-    if (optind == argc)
-        return diag_error(diag, EXIT_REMIT_FAILED, "no command to run; see remit run --help");
-    request.options.argv = argv + optind;
-    return run_command(&request.options, diag);
+    return library_finish(&request.options, run(&request, argc, argv, diag), diag);
 }

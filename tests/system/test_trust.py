@@ -93,6 +93,15 @@ def test_the_machines_setting_cannot_be_loosened(box, signed, etc):
     box.remit("check", box.policy(POLICY))
 
 
+def test_learning_is_no_way_around_it(box, signed, etc):
+    learn = ["learn", "-fo", box.outside / "learnt.pol"]
+    assert box.remit(*learn, "echo", "ran").stdout == "ran\n"
+    assert not box.remit(*learn, "--trust", signed.ours_key, "echo", "ran", status=125).stdout
+    box.write(etc / "remit/trusted-keys", signed.ours_key)
+    result = box.remit(*learn, "echo", "ran", status=125)
+    assert SETTING in result.stderr and not result.stdout
+
+
 def test_a_run_cannot_change_the_setting(box, signed, etc):
     setting = box.write(etc / "remit/trusted-keys", signed.ours_key)
     box.run("echo >/etc/remit/other", policy=signed.ours)
