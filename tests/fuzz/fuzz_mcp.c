@@ -47,12 +47,12 @@ static void read_in_pieces(const char *bytes, size_t size, size_t piece, struct 
     buf_add_str(transcript, buf_str(&events));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     cleanup_buf struct buf whole = { 0 }, cut = { 0 };
 
-    read_in_pieces((const char *)bytes, size, size, &whole);
-    read_in_pieces((const char *)bytes, size, 1 + size % 7, &cut);
+    read_in_pieces((const char *)data, size, size, &whole);
+    read_in_pieces((const char *)data, size, 1 + size % 7, &cut);
     REQUIRE(str_equal(buf_str(&whole), buf_str(&cut)));
     return 0;
 }

@@ -63,7 +63,7 @@ static const char *example_of(struct examination *exam, const char *glob)
 
     for (const char *at = filled ? filled : glob; *at; at++)
         if (*at != '\\')
-            buf_add_char(&text, strchr("*?", *at) ? 'x' : *at);
+            buf_add(&text, strchr("*?", *at) ? "x" : at, 1);
     return arena_copy_buf(&exam->arena, &text);
 }
 
