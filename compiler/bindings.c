@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "compiler/bounds.h"
 #include "compiler/git_dir.h"
 #include "policy-lang/glob.h"
 #include "policy-lang/pattern.h"
@@ -160,21 +161,22 @@ int bindings_make(const struct policy_request *request, const struct tables *con
     return r;
 }
 
-/* Appends TEXT with the value of each variable, escaped. False if one has none. */
+/* Appends TEXT with the value of each variable, escaped. False if one has none, or past the limit.
+ */
 static bool fill(const struct bindings *bindings, const char *text, struct buf *out)
 {
     for (const char *at; (at = template_next_variable(text));) {
         size_t size = template_variable_size(at);
         const char *value = value_of(bindings, at + 2, size - 3);
 
-        if (!value)
+        if (!value || out->size > FILLED_BYTES_MAX)
             return false;
         buf_add(out, text, (size_t)(at - text));
         glob_escape(out, value, strlen(value));
         text = at + size;
     }
     buf_add_str(out, text);
-    return true;
+    return out->size <= FILLED_BYTES_MAX;
 }
 
 const char *bindings_fill_text(const struct bindings *bindings, const char *text,
@@ -209,7 +211,7 @@ static const char *fill_beneath(const struct bindings *bindings, const char *roo
 
     glob_escape(&filled, root, strlen(root));
     if (!fill(bindings, rest, &filled))
-        return "one of its variables has no value";
+        return FILL_FAILURE;
     if (!stays_normal)
         problem = pattern_normalise(buf_str(&filled), &normal);
     normal.failed |= filled.failed;

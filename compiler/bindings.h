@@ -20,7 +20,9 @@ must_check int bindings_make(const struct policy_request *request,
                              const struct tables *const *tables, size_t count, struct arena *arena,
                              struct bindings *ret, struct diag *diag);
 
-/* A template as plain text. NULL if one of its variables has no value. */
+#define FILL_FAILURE "its variables make it too long, or one has no value"
+
+/* A template as plain text. NULL for a FILL_FAILURE. */
 const char *bindings_fill_text(const struct bindings *bindings, const char *text,
                                struct arena *arena);
 

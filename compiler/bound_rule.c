@@ -22,7 +22,7 @@ static int add_target(const struct rule_binder *binder, const struct pattern *pa
                                                         binder->arena) };
 
     if (!target.glob)
-        return refuse(binder, pattern->text, "a variable has no value");
+        return refuse(binder, pattern->text, FILL_FAILURE);
 
     const char *problem = subject_is_network(bound->rule->subject)
                               ? place_parse(target.glob, bound->rule->subject, bound->rule->effect,
@@ -44,7 +44,7 @@ static int fill_values(const struct rule_binder *binder, const struct clause *cl
                                ? bindings_fill_glob(binder->bindings, *value, binder->arena)
                                : bindings_fill_text(binder->bindings, *value, binder->arena);
         if (!text)
-            return refuse(binder, *value, "a variable has no value");
+            return refuse(binder, *value, FILL_FAILURE);
         list_add(binder->arena, out, text);
     }
     list_add(binder->arena, out, NULL);

@@ -13,6 +13,9 @@
 /* A pattern in normal form can be a little longer than the string that it came from. */
 #define PATTERN_BYTES_MAX (STRING_BYTES_MAX + 16)
 
+/* A string, once the variables of a launch are filled in. */
+#define FILLED_BYTES_MAX 16384
+
 /* Policies in one launch. */
 #define LAYERS_MAX 16
 

@@ -37,7 +37,8 @@ static const char *text_of(const struct trial *trial, const struct token *string
 
     if (template && !text)
         report_error(&trial->program->report, string->span,
-                     "a variable here has no value: no `let` gives it one, and no rule uses it");
+                     "a variable here has no value: no `let` gives it one, and no rule uses it; or "
+                     "the result is too long");
     return text;
 }
 

@@ -46,10 +46,16 @@ static const char *lint_place(const struct policy *policy, const struct table_ru
 
 void policy_lint(const struct policy *policy, struct diag *diag)
 {
+    size_t count = 0;
+
     foreach (bound, &policy->layers.items[FIRST_LAYER].network_rules)
         foreach (item, &bound->targets) {
             const char *warning = lint_place(policy, bound->rule, &item->place);
 
+            if (warning && count++ == MESSAGES_SHOWN_MAX) {
+                diag_note(diag, "further warnings are not shown");
+                return;
+            }
             if (warning)
                 diag_note(diag, "%s: warning: %s: %s", bound->rule->about.name, item->glob,
                           warning);

@@ -71,7 +71,7 @@ static int add_assignment(struct policy *policy, const struct layer *layer,
 {
     assignment.value = bindings_fill_text(&policy->bindings, assignment.value, &policy->arena);
     if (!assignment.value)
-        return diag_error(diag, -EINVAL, "%s: a variable has no value", assignment.about.name);
+        return diag_error(diag, -EINVAL, "%s: " FILL_FAILURE, assignment.about.name);
     foreach (secret, &policy->secrets)
         if (str_equal(secret->name, assignment.name))
             return diag_error(diag, -EINVAL, "%s: %s cannot be set: it is a secret, at %s",

@@ -23,7 +23,7 @@
 /* A larger --jobs is refused. */
 #define JOBS_MAX 256
 
-/* A command that nests deeper counts as unparsed; a value in a settings file is an error. */
+/* A command that nests deeper counts as unparsed; in settings or cases, it is an error. */
 #define NESTING_MAX 32
 
 /* A rule whose match takes more steps counts as matching, which favours the list. */

@@ -2,6 +2,7 @@
 #include <yaml.h>
 
 #include "base/text.h"
+#include "corpus/bounds.h"
 #include "corpus/case.h"
 
 #define FORMAT_VERSION "1"
@@ -184,12 +185,33 @@ static int read_group(struct reader *in, const yaml_node_t *root, bool first)
     return r;
 }
 
+/* libyaml takes time that is quadratic in the depth. Other faults are left to the loading. */
+static bool nests_too_deeply(const char *text, size_t size)
+{
+    cleanup(yaml_parser_delete) yaml_parser_t parser = { 0 };
+    yaml_event_t event;
+    int depth = 0;
+
+    if (!yaml_parser_initialize(&parser))
+        return false;
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
+    while (depth <= NESTING_MAX && yaml_parser_parse(&parser, &event) &&
+           event.type != YAML_NO_EVENT) {
+        depth += event.type == YAML_SEQUENCE_START_EVENT || event.type == YAML_MAPPING_START_EVENT;
+        depth -= event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
+        yaml_event_delete(&event);
+    }
+    return depth > NESTING_MAX;
+}
+
 int cases_parse(struct arena *arena, const char *file, const char *text, size_t size,
                 case_list *cases, struct diag *diag)
 {
     struct reader in = { .arena = arena, .file = file, .cases = cases, .diag = diag };
     cleanup(yaml_parser_delete) yaml_parser_t parser = { 0 };
 
+    if (nests_too_deeply(text, size))
+        return diag_error(diag, -EINVAL, "%s nests more than %d deep", file, NESTING_MAX);
     if (!yaml_parser_initialize(&parser))
         return diag_error(diag, -ENOMEM, "out of memory");
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);

@@ -3,6 +3,7 @@
 
 #include "audit/display.h"
 #include "audit/json.h"
+#include "audit/tombstone.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -42,10 +43,13 @@ static void check_encoded(const char *path, const char *argument)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     cleanup_buf struct buf path = { 0 }, argument = { 0 };
+    struct tombstone tombstone;
     struct entry entry;
 
-    if (entry_parse(data, size, &entry) == 0)
+    if (entry_parse(data, size, &entry) == 0) {
         check_shown(&entry);
+        REQUIRE(tombstone_parse(&entry, &tombstone) < 0 || tombstone.records <= INT64_MAX);
+    }
     fuzz_split(data, size, &path, &argument);
     check_encoded(buf_str(&path), buf_str(&argument));
     return 0;

@@ -18,6 +18,7 @@ fuzz_targets = {
   'checkpoint': [audit],
   'dns': [declare_dependency(sources: proxy / 'dns.c'), compiler],
   'entry': [audit, jansson],
+  'export': [audit],
   'git': [enforce_git, policies],
   'hello': [declare_dependency(sources: proxy / 'hello.c'), compiler],
   'http': [declare_dependency(sources: [proxy / 'http_body.c', proxy / 'http_head.c'])],

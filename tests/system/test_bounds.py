@@ -91,6 +91,21 @@ def test_policies_in_one_run(box):
     assert f"at most {limit} policies" in refused.stderr
 
 
+@pytest.mark.parametrize(
+    "statement", ['deny read "/$V"', 'set env "A" "/$V"', 'server s { run "/$V" }']
+)
+def test_a_variable_fills_a_string_only_so_far(box, statement):
+    value = "v" * (LIMITS["FILLED_BYTES_MAX"] - 1)
+    box.remit("check", box.policy(statement), f"--set=V={value}")
+    refused = box.remit("check", box.policy(statement), f"--set=V={value}v", status=1)
+    assert "its variables make it too long" in refused.stderr
+
+
+def test_warnings_end(box):
+    warned = box.remit("check", box.policy(each(500, 'secret S# for "a.test"\n')))
+    assert warned.stderr.count("warning:") == LIMITS["MESSAGES_SHOWN_MAX"]
+
+
 def on_a_budget():
     """Turns a blow-up into a failure. Not by RLIMIT_AS, which sanitizers cannot live with."""
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
@@ -192,6 +207,12 @@ def test_no_settings_file_blows_the_importer_up(box, name):
     text, status, message = SETTINGS[name]
     result = box.remit("import", box.write("s", text), status=status, preexec_fn=on_a_budget)
     assert message in result.stderr
+
+
+def test_deeply_nested_cases_are_refused(box):
+    command = "corpus", "list", "--cases", box.write("c.yaml", "[" * 1000000)
+    refused = box.remit(*command, status=None, preexec_fn=on_a_budget)
+    assert refused.returncode > 0 and f"more than {LIMITS['NESTING_MAX']} deep" in refused.stderr
 
 
 def test_a_secret_at_its_limit(box):
