@@ -6,7 +6,7 @@
 #include "base/proc.h"
 
 struct object {
-    int fd; /* O_PATH; negative if nothing is there. */
+    int fd; /* O_PATH, or a copy of the caller's own; negative if nothing is there. */
     struct statx stat;
     bool anonymous; /* A pipe, socket or memory file: PATH is only the kernel's description. */
     bool unlinked;  /* PATH is the name that it last had. */

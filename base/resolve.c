@@ -31,11 +31,17 @@ static int open_base(const struct lookup *lookup)
 {
     char name[64];
 
+    /* With an empty path it is the object itself, whose descriptor must give no access. */
+    int fd = lookup->take_descriptor && lookup->dir_fd >= 0 && lookup->path[0]
+                 ? lookup->take_descriptor(lookup->context, lookup->dir_fd)
+                 : -1;
+    if (fd >= 0)
+        return fd;
     if (lookup->dir_fd == AT_FDCWD)
         snprintf(name, sizeof(name), "%d/cwd", lookup->tid);
     else
         snprintf(name, sizeof(name), "%d/fd/%d", lookup->tid, lookup->dir_fd);
-    int fd = open_path(lookup->proc->root, name, 0, 0);
+    fd = open_path(lookup->proc->root, name, 0, 0);
     return fd == -ENOENT ? -EBADF : fd;
 }
 

@@ -11,6 +11,9 @@ struct lookup {
     pid_t tid;  /* Whose working directory, descriptors and /proc/self are meant. */
     int dir_fd; /* One of that thread's descriptors, or AT_FDCWD. */
     const char *path;
+    /* A quicker way to DIR_FD than /proc, which is tried if this fails. It may be NULL. */
+    int (*take_descriptor)(const void *context, int fd);
+    const void *context;
     bool follow;      /* Follow a link in the last component. */
     bool empty_is_fd; /* AT_EMPTY_PATH */
     uint64_t resolve; /* openat2's RESOLVE_* flags. */

@@ -1,14 +1,8 @@
 #include "compiler/loaded.h"
 
 #include "base/text.h"
+#include "compiler/precompiled.h"
 #include "compiler/trust.h"
-
-/* The `default` preset as the build compiled it. */
-extern const struct embedded_file embedded_default[];
-enum {
-    DEFAULT_BUNDLE,
-    DEFAULT_DIGEST
-};
 
 struct policy *policy_new(size_t count)
 {

@@ -36,7 +36,7 @@ precompile = executable(
 )
 default_bundle = custom_target(
   'default-bundle',
-  output: ['default.bundle', 'default.sha256'],
+  output: ['default.bundle', 'default.sha256', 'default.filters'],
   command: [precompile, '@OUTPUT@'],
 )
 embedded_default = custom_target(
@@ -74,6 +74,7 @@ policy_lib = static_library(
     'names.c',
     'outline.c',
     'question.c',
+    'seccomp/ready.c',
     'servers.c',
     'seccomp/standalone.c',
     'tally.c',

@@ -8,6 +8,7 @@ enforce_lib = static_library(
     'announce.c',
     'broker/approval.c',
     'broker/call.c',
+    'broker/callers.c',
     'broker/dispatch.c',
     'broker/lifetime.c',
     'broker/record.c',

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "compiler/seccomp/filter.h"
+#include "compiler/seccomp/ready.h"
 #include "enforce/kernel.h"
 #include "enforce/landlock.h"
 #include "enforce/limits.h"
@@ -37,7 +37,7 @@ static int build_filter(const struct sandbox_plan *plan, struct buf *out)
     for (size_t i = 0; i < syscall_table_size; i++)
         spec.permitted[i] = sandbox_permits_syscall(plan->context->policy, syscall_table[i].name,
                                                     syscall_table[i].class);
-    return filter_build(&spec, out);
+    return filter_find_ready(&spec, out) ? buf_status(out) : filter_build(&spec, out);
 }
 
 /* Returns the listener. */

@@ -5,6 +5,7 @@
 
 #include "base/proc.h"
 #include "base/set.h"
+#include "enforce/broker/callers.h"
 #include "enforce/lsm/engine.h"
 
 struct broker {
@@ -26,6 +27,7 @@ struct broker {
      */
     pthread_mutex_t lock;
 
+    struct callers callers;
     struct set own;     /* Files, sockets and System V objects that the run made. */
     struct set written; /* The present names of the files that it wrote. */
     void *hard_links;   /* The names that it gave to files that have several. */

@@ -4,7 +4,6 @@
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "enforce/net/held.h"
@@ -72,6 +71,15 @@ int call_read_string(const struct call *call, uint64_t address, char *ret, size_
     return -ENAMETOOLONG;
 }
 
+int call_try_taking(const void *call, int fd)
+{
+    const struct call *own = call;
+
+    return own->broker->takes_descriptors
+               ? callers_take_descriptor(&own->broker->callers, own->tid, fd)
+               : -EPERM;
+}
+
 int call_object(const struct call *call, int dir_fd, uint64_t address, int at_flags,
                 struct object *ret)
 {
@@ -96,7 +104,12 @@ int call_entry(const struct call *call, int dir_fd, uint64_t address, struct dir
 int call_descriptor_object(const struct call *call, int fd, struct object *ret)
 {
     struct lookup lookup = call_lookup(call, fd, "");
+    cleanup_fd int taken = call_try_taking(call, fd);
 
+    if (taken >= 0)
+        return fcntl(taken, F_GETFL) & O_PATH
+                   ? -EBADF
+                   : object_adopt(ret, lookup.proc, take_fd(&taken), NULL);
     lookup.empty_is_fd = true;
     int r = fd < 0 ? -EBADF : resolve_object(&lookup, ret);
     if (r < 0)
@@ -111,26 +124,26 @@ int call_take_descriptor(struct call *call, int fd)
     if (!call->broker->takes_descriptors)
         return held_take(call, fd);
 
-    /* PIDFD_THREAD, from Linux 6.9, also serves a thread whose leader has exited. */
-    cleanup_fd int process = (int)syscall(SYS_pidfd_open, call->tid, O_EXCL);
-
-    if (process < 0)
-        process = (int)syscall(SYS_pidfd_open, call_pid(call), 0);
-    if (process < 0)
-        return negative_errno();
-    if (!call_is_waiting(call))
-        return -ESRCH;
-    return or_errno(syscall(SYS_pidfd_getfd, process, fd, 0));
+    cleanup_fd int taken = call_try_taking(call, fd);
+    if (taken == -EINVAL || taken == -ENOENT)
+        taken = callers_take_descriptor(&call->broker->callers, call_pid(call), fd);
+    return call_is_waiting(call) ? take_fd(&taken) : -ESRCH;
 }
 
-int call_adopt_umask(const struct call *call)
+int call_adopt_umask(struct call *call)
 {
-    uint64_t mask = 0;
-    int r = proc_number(&call->broker->proc, call->tid, "status", "Umask", 8, &mask);
+    char status[PROC_TEXT_SIZE];
+    uint64_t mask = 0, group = 0;
 
+    int r = callers_read_status(&call->broker->callers, &call->broker->proc, call->tid, status);
     if (r == 0)
-        umask((mode_t)mask);
-    return r;
+        r = proc_parse_number(status, "Umask", 8, &mask);
+    if (r < 0)
+        return r;
+    umask((mode_t)mask);
+    if (proc_parse_number(status, "Tgid", 10, &group) == 0)
+        call->pid = (pid_t)group;
+    return 0;
 }
 
 void call_answer(const struct call *call, int result)

@@ -62,6 +62,9 @@ must_check int call_entry(const struct call *call, int dir_fd, uint64_t address,
                           struct dir_entry *ret);
 must_check int call_descriptor_object(const struct call *call, int fd, struct object *ret);
 
+/* A copy of the caller's descriptor FD, where that is quick. Fall back on /proc if this fails. */
+must_check int call_try_taking(const void *call, int fd);
+
 static inline struct lookup call_lookup(const struct call *call, int dir_fd, const char *path)
 {
     return (struct lookup){
@@ -69,6 +72,8 @@ static inline struct lookup call_lookup(const struct call *call, int dir_fd, con
         .tid = call->tid,
         .dir_fd = dir_fd,
         .path = path,
+        .take_descriptor = call_try_taking,
+        .context = call,
     };
 }
 
@@ -76,7 +81,7 @@ static inline struct lookup call_lookup(const struct call *call, int dir_fd, con
 must_check int call_take_descriptor(struct call *call, int fd);
 
 /* Makes the caller's umask the broker's, so that default ACLs apply as they would. */
-must_check int call_adopt_umask(const struct call *call);
+must_check int call_adopt_umask(struct call *call);
 
 void call_answer(const struct call *call, int result);
 

@@ -1,0 +1,59 @@
+#include "enforce/broker/callers.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#define PIDFD_OF_THREAD O_EXCL
+
+static struct caller *find(struct callers *callers, pid_t tid)
+{
+    struct caller *caller = &callers->slots[tid % CALLERS_KEPT];
+
+    if (caller->tid != tid && caller->tid != 0) {
+        close_fd(&caller->pidfd);
+        close_fd(&caller->status);
+    }
+    if (caller->tid != tid)
+        *caller = (struct caller){ tid, -1, -1 };
+    return caller;
+}
+
+static int open_pidfd(pid_t tid)
+{
+    int fd = or_errno(syscall(SYS_pidfd_open, tid, PIDFD_OF_THREAD));
+
+    return fd == -EINVAL ? or_errno(syscall(SYS_pidfd_open, tid, 0)) : fd;
+}
+
+int callers_take_descriptor(struct callers *callers, pid_t tid, int fd)
+{
+    struct caller *caller = find(callers, tid);
+    int r = caller->pidfd < 0 ? -ESRCH : or_errno(syscall(SYS_pidfd_getfd, caller->pidfd, fd, 0));
+
+    if (r != -ESRCH)
+        return r;
+    close_fd(&caller->pidfd);
+    caller->pidfd = open_pidfd(tid);
+    return caller->pidfd < 0 ? caller->pidfd
+                             : or_errno(syscall(SYS_pidfd_getfd, caller->pidfd, fd, 0));
+}
+
+int callers_read_status(struct callers *callers, const struct proc *proc, pid_t tid,
+                        char ret[PROC_TEXT_SIZE])
+{
+    struct caller *caller = find(callers, tid);
+    ssize_t size = caller->status < 0 ? -1 : pread(caller->status, ret, PROC_TEXT_SIZE - 1, 0);
+
+    if (size < 0) {
+        char name[32];
+
+        snprintf(name, sizeof(name), "%d/status", tid);
+        close_fd(&caller->status);
+        caller->status = openat(proc->root, name, O_RDONLY | O_CLOEXEC);
+        if (caller->status < 0 || (size = read(caller->status, ret, PROC_TEXT_SIZE - 1)) < 0)
+            return negative_errno();
+    }
+    ret[size] = '\0';
+    return 0;
+}
