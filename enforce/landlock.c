@@ -142,11 +142,29 @@ int landlock_agent_ruleset(const struct policy *policy, int abi)
     return take_fd(&wall.ruleset);
 }
 
+static int allow_path(int ruleset, const char *path, uint64_t access)
+{
+    cleanup_fd int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 ? negative_errno() : allow_fd(ruleset, fd, access);
+}
+
+int landlock_helper_ruleset(int abi, const char *const *writable)
+{
+    uint64_t handled = all_access(abi) & ~(uint64_t)ACCESS_READ;
+    cleanup_fd int ruleset = create_ruleset(handled, 0);
+    int r = ruleset < 0 ? ruleset : 0;
+
+    if (r == 0 && *writable)
+        r = allow_path(ruleset, "/", LANDLOCK_ACCESS_FS_REMOVE_DIR);
+    for (; r == 0 && *writable; writable++)
+        r = allow_path(ruleset, *writable, handled & ~LANDLOCK_ACCESS_FS_EXECUTE);
+    return r < 0 ? r : take_fd(&ruleset);
+}
+
 int landlock_allow_all_reads(int ruleset)
 {
-    cleanup_fd int root = open_without_links(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
-
-    return root < 0 ? root : allow_fd(ruleset, root, ACCESS_READ);
+    return allow_path(ruleset, "/", ACCESS_READ);
 }
 
 int landlock_enter(int ruleset)

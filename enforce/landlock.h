@@ -1,4 +1,4 @@
-/* The two Landlock walls. They bind inodes at launch, so they are coarse: the broker decides. */
+/* The Landlock walls. They bind inodes at launch, so they are coarse: the broker decides. */
 #pragma once
 
 #include "compiler/policy.h"
@@ -11,6 +11,12 @@ must_check int landlock_broker_ruleset(const struct policy *policy, int abi, con
 
 /* The agent's: no change to any file, and no reading but what exec needs. */
 must_check int landlock_agent_ruleset(const struct policy *policy, int abi);
+
+/*
+ * A helper's: it may read anything and run nothing, and change only what is beneath WRITABLE, which
+ * ends with NULL. If that names any, it may remove empty directories, such as those and cgroups.
+ */
+must_check int landlock_helper_ruleset(int abi, const char *const *writable);
 
 /* For a run whose reads are decided by the eBPF programs. */
 must_check int landlock_allow_all_reads(int ruleset);

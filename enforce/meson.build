@@ -45,6 +45,7 @@ enforce_lib = static_library(
     'files/tree_lock.c',
     'files/vetting.c',
     'files/written.c',
+    'helper_powers.c',
     'host_command.c',
     'kernel.c',
     'landlock.c',

@@ -19,6 +19,7 @@
 #include "enforce/control/warden.h"
 #include "enforce/egress/egress.h"
 #include "enforce/family.h"
+#include "enforce/helper_powers.h"
 #include "enforce/launch.h"
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
@@ -56,12 +57,12 @@ static int recorder_main(void *argument, struct diag *diag)
     release_streams();
 
     /* In its own session, Ctrl-Z cannot stop it while it holds the store's lock. */
-    if (setsid() < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) {
-        diag_add_error(diag, negative_errno(), "cannot start the recorder");
-        return EXIT_REMIT_FAILED;
-    }
-    int r = recorder_serve(context->state_dir, context->spool, supervisor->ready.from,
-                           supervisor->done.to, diag);
+    int r = setsid() < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? negative_errno()
+                                                                   : recorder_drop_powers(context);
+    if (r < 0)
+        return diag_error(diag, EXIT_REMIT_FAILED, "cannot start the recorder: %s", strerror(-r));
+    r = recorder_serve(context->state_dir, context->spool, supervisor->ready.from,
+                       supervisor->done.to, diag);
 
     /* If the supervisor has died, nobody else is left who may. */
     if (r == 0 && getppid() != supervisor->pid)

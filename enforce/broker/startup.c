@@ -19,13 +19,6 @@
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
-/* The host's variables hold the secrets, which are the proxy's alone. */
-static void wipe_environment(void)
-{
-    for (char **variable = environ; variable && *variable; variable++)
-        explicit_bzero(*variable, strlen(*variable));
-}
-
 /* Returns the agent's ruleset, which is made while every directory can still be reached. */
 static int confine_self(const struct broker_plan *plan, int abi, bool reads_anywhere,
                         struct diag *diag)

@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "enforce/control/helper.h"
+#include "enforce/helper_powers.h"
 #include "mcp-guard/guard.h"
 #include "mcp-guard/review.h"
 
@@ -103,7 +104,8 @@ static int run(int argc, char **argv, struct diag *diag)
     r = helper_attach(&context, fds, diag);
     if (r < 0)
         return r;
-    stop = watch_signals();
+    r = helper_drop_capabilities(context.policy);
+    stop = r < 0 ? r : watch_signals();
     if (stop < 0 || sodium_init() < 0)
         return diag_errno(diag, stop < 0 ? stop : -EIO, "cannot start the guard");
     r = origin_find(&origin, &context, argv[2], diag);

@@ -13,6 +13,7 @@
 #include "enforce/egress/proxy/relay.h"
 #include "enforce/egress/proxy/secrets.h"
 #include "enforce/egress/proxy/stub.h"
+#include "enforce/helper_powers.h"
 #include "enforce/privilege.h"
 
 static int open_link(struct link *link)
@@ -125,8 +126,10 @@ static int prepare(struct proxy *proxy, char *const *pinned_hosts, int exposed,
     size_t limit_count = 0;
 
     int r = raise_fd_limit(&(struct rlimit){ 0 });
+    if (r == 0)
+        r = helper_drop_capabilities(policy);
     if (r < 0)
-        return diag_errno(diag, r, "cannot raise the limit on open files");
+        return diag_errno(diag, r, "cannot set the egress proxy's limits");
     policy_request_limits(policy, &limit_count);
     proxy->request_counts = calloc(limit_count + 1, sizeof(*proxy->request_counts));
     proxy->pins = calloc(proxy->pin_count + 1, sizeof(*proxy->pins));
@@ -144,7 +147,10 @@ static int prepare(struct proxy *proxy, char *const *pinned_hosts, int exposed,
         r = authority_create(&proxy->context, &proxy->authority, variables, diag);
     if (r == 0 && (variables->failed || variables->size >= GREETING_BYTES_MAX))
         r = diag_error(diag, -E2BIG, "the policy has too many secrets");
-    return r;
+    if (r < 0)
+        return r;
+    r = proxy_drop_files(policy);
+    return r < 0 ? diag_errno(diag, r, "cannot confine the egress proxy") : 0;
 }
 
 int proxy_serve(char *const *pinned_hosts, size_t count, struct diag *diag)
