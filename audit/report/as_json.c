@@ -88,22 +88,23 @@ static void add_path(const struct writer *writer, const char *name, const char *
              writer->for_page ? review_relative(&writer->report->review, path) : path);
 }
 
-static void add_finding(const struct writer *writer, const struct finding *finding)
+static void add_finding(const struct writer *writer, const struct finding *finding, size_t place)
 {
     const struct change *change = finding->change;
     const struct node *node = change->after;
     struct buf *out = writer->out;
 
     add_comma(out);
-    buf_printf(out, "{\"change\":\"%s\",\"type\":\"%s\"", change_kind_names[change->kind],
-               node_type_name(change_node(change)->type));
+    buf_printf(out, "{\"change\":\"%s\"", change_kind_names[change->kind]);
+    if (!writer->for_page || change_node(change)->type == NODE_DIRECTORY)
+        json_add_text(out, "type", node_type_name(change_node(change)->type));
     add_path(writer, "path", change->path);
     if (change_old_path(change))
         add_path(writer, "from", change_old_path(change));
     buf_add_str(out, change->replaces ? ",\"replaces\":true" : "");
     if (node && node->target)
         add_text(writer, "target", node->target);
-    if (node && *node->sha256) {
+    if (node && *node->sha256 && (!writer->for_page || place <= PAGE_DIGESTS_MAX)) {
         add_text(writer, "sha256", node->sha256);
         buf_printf(out, ",\"size\":%" PRIu64, node->size);
     }
@@ -119,7 +120,7 @@ static void add_finding(const struct writer *writer, const struct finding *findi
     buf_add_char(out, '}');
 }
 
-/* Flagged files come first, and so are the last to be left out. */
+/* Flagged files come first, and so are the last to be left out; bulk is the first. */
 static void add_findings(const struct writer *writer)
 {
     const struct run_report *report = writer->report;
@@ -129,11 +130,14 @@ static void add_findings(const struct writer *writer)
     buf_printf(writer->out, ",\"flagged\":%zu,\"changes\":[", report->flagged.count);
     foreach (finding, &report->flagged)
         if (count++ < limit)
-            add_finding(writer, *finding);
-    foreach (finding, &report->findings)
-        if (!finding->risk && count++ < limit)
-            add_finding(writer, finding);
+            add_finding(writer, *finding, count);
+    for (int bulk = 0; bulk <= 1; bulk++)
+        foreach (finding, &report->findings)
+            if (!finding->risk && finding->bulk == bulk && count++ < limit)
+                add_finding(writer, finding, count);
     buf_printf(writer->out, "],\"changes_omitted\":%zu", count > limit ? count - limit : 0);
+    if (writer->for_page && count > PAGE_DIGESTS_MAX)
+        buf_printf(writer->out, ",\"digests_shown\":%d", PAGE_DIGESTS_MAX);
 }
 
 static void add_census(const struct writer *writer, const char *name, const struct census *census)

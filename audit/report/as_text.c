@@ -199,7 +199,7 @@ static void add_changes(const struct screen *screen)
     if (report->review.changes.list.count + report->review.changes.temporary > 0)
         buf_add_str(screen->out, "\n\n");
     foreach (finding, &report->findings) {
-        if (report->findings.count > TERMINAL_CHANGES_MAX && path_is_bulk(finding->change->path))
+        if (report->findings.count > TERMINAL_CHANGES_MAX && finding->bulk)
             bulk++;
         else if (shown++ < TERMINAL_CHANGES_MAX)
             add_branch(screen, finding, &open);

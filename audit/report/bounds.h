@@ -41,3 +41,6 @@
 #define PAGE_CHANGES_MAX 100000
 #define PAGE_RECORDS_BYTES_MAX ((size_t)16 << 20)
 #define PAGE_TEXT_MAX 1024
+
+/* Changes whose digests the page holds. Digests would be half of a large page. */
+#define PAGE_DIGESTS_MAX 5000

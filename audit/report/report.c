@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "audit/report/contents.h"
+#include "base/path.h"
 #include "base/text.h"
 
 struct reading {
@@ -42,7 +43,7 @@ static enum urgency urgency_of(const struct run_report *report, const struct fin
 {
     if (finding->risk && finding->risk != report->risks.package)
         return URGENCY_FLAGGED;
-    if (path_is_bulk(finding->change->path))
+    if (finding->bulk)
         return URGENCY_BULK;
     return finding->change->before && finding->change->after ? URGENCY_EDITED : URGENCY_OTHER;
 }
@@ -50,13 +51,15 @@ static enum urgency urgency_of(const struct run_report *report, const struct fin
 static void assess(struct run_report *report)
 {
     foreach (change, &report->review.changes.list) {
-        struct finding finding = { .change = change };
+        const char *inside = path_beneath(change->path, report->review.start.path);
+        const char *path = inside && *inside ? inside : change->path;
+        struct finding finding = { .change = change, .bulk = path_is_bulk(path) };
 
         report->counts[change->kind]++;
         if (change->kind == CHANGE_UNCHANGED)
             continue;
         finding.executable = contents_executable(change);
-        finding.risk = risks_judge(&report->risks, change, finding.executable);
+        finding.risk = risks_judge(&report->risks, change, path, finding.executable);
         finding.urgency = urgency_of(report, &finding);
         list_add(&report->arena, &report->findings, finding);
     }

@@ -20,6 +20,7 @@ struct finding {
     const struct change *change;
     const struct risk *risk; /* NULL if there is none. */
     enum urgency urgency;
+    bool bulk; /* See path_is_bulk. */
     bool executable;
     bool has_diff;
     struct text_diff diff;

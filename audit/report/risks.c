@@ -135,10 +135,11 @@ static bool leads_to(const char *glob, const char *path)
     return *first == '.' && strchr(first, '/') && glob_matches_name(first, path_last(path));
 }
 
-static const struct risk *match(const struct risks *risks, const struct change *change)
+static const struct risk *match(const struct risks *risks, const struct change *change,
+                                const char *path)
 {
-    const char *path = change->path + (*change->path == '/'), *last = path_last(change->path);
-    const bool in_git = strstr(change->path, "/.git/"), dotted = strstr(change->path, "/.");
+    const char *last = path_last(path);
+    const bool in_git = strstr(path, "/.git/"), dotted = strstr(path, "/.");
     /* Either brings entries with it that have no records of their own. */
     const bool is_door = change->after->type == NODE_SYMLINK ||
                          (change->kind == CHANGE_RENAMED && change->after->type != NODE_FILE);
@@ -152,10 +153,10 @@ static const struct risk *match(const struct risks *risks, const struct change *
         if ((in_git && str_equal(glob, "HEAD")) || (*glob == '.' && !dotted))
             continue;
         if (pattern->beneath || strchr(glob, '/')
-                ? glob_matches_path(pattern->glob, path, pattern->beneath)
+                ? glob_matches_path(pattern->glob, path + 1, pattern->beneath)
                 : glob_matches_name(glob, last))
             return pattern->risk;
-        if (is_door && leads_to(pattern->glob, change->path))
+        if (is_door && leads_to(pattern->glob, path))
             return pattern->risk;
     }
     return NULL;
@@ -172,7 +173,7 @@ bool path_is_bulk(const char *path)
 }
 
 const struct risk *risks_judge(const struct risks *risks, const struct change *change,
-                               bool executable)
+                               const char *path, bool executable)
 {
     const struct node *node = change->after;
 
@@ -182,12 +183,12 @@ const struct risk *risks_judge(const struct risks *risks, const struct change *c
     if (change->kind == CHANGE_ATTRIBUTES && (node->mode == NO_MODE || !executable))
         return NULL;
 
-    const struct risk *risk = match(risks, change);
-    if (!risk && executable && !glob_matches_path("**/.git/**/*.sample", change->path + 1, false))
+    const struct risk *risk = match(risks, change, path);
+    if (!risk && executable && !glob_matches_path("**/.git/**/*.sample", path + 1, false))
         risk = risks->executable;
 
     /* They come by the thousand, and would bury the rest. */
-    if (risk && is_installed(change->path))
+    if (risk && is_installed(path))
         return word_list_has("git,start-up", risk->kind) ? risk : risks->package;
     return risk;
 }

@@ -19,9 +19,12 @@ struct risks {
 /* RET starts zeroed. Free its arena in any case. */
 must_check int risks_load(struct risks *ret, struct diag *diag);
 
-/* NULL if nothing is known to run it. */
+/*
+ * NULL if nothing is known to run it. PATH, which starts with a slash, leaves out the workspace's
+ * own place: that may well be beneath .claude or node_modules.
+ */
 const struct risk *risks_judge(const struct risks *risks, const struct change *change,
-                               bool executable);
+                               const char *path, bool executable);
 
 /* True inside .git or an installed package, whose files come by the thousand. */
 bool path_is_bulk(const char *path);

@@ -104,3 +104,14 @@ def test_a_pruned_run_is_said_to_be(log):
     log.output("prune", run.id)
     for command in ["report"], ["report", "--json"], ["report", "--html", "-"], ["attest"]:
         assert f"run {run.id} was pruned" in log.failure(*command, run.id)
+
+
+def test_the_workspace_is_not_flagged_for_where_it_lies(log):
+    run, workspace = log.spawn(), "/home/a/.claude/node_modules/tree"
+    assert run.ready()
+    run.event("start", path=workspace)
+    for path in f"{workspace}/Makefile", f"{workspace}/main.c", "/home/a/.claude/hooks/x":
+        write(run, path)
+    run.end()
+    changes = log.json("report")[0]["changes"]
+    assert [each.get("risk") for each in changes] == ["host-tools", "build", None]

@@ -149,12 +149,14 @@ function folderView(folder, budget) {
 }
 
 function changesSection() {
-  const gone = [
+  const asides = [
     report.temporary > 0 && `${plural(report.temporary, "temporary file")} came and went.`,
     report.counts.unchanged > 0 &&
       `${plural(report.counts.unchanged, "file")} opened for writing stayed the same.`,
+    report.digests_shown &&
+      `Only the first ${plural(report.digests_shown, "change")} show digests; --json has them all.`,
   ].filter(Boolean);
-  const footer = gone.length > 0 && el("p.aside", gone.join(" "));
+  const footer = asides.length > 0 && el("p.aside", asides.join(" "));
   if (!report.changes.length) return [nothing("The run left no change."), footer];
 
   const tree = el("div.card");
