@@ -57,4 +57,5 @@ subdir('examples')
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   subdir('tests')
+  subdir('bench')
 endif

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Times each workload unconfined, under bubblewrap and under remit, and prints a Markdown table."""
+"""Times each workload unconfined, under other sandboxes and under remit, as a Markdown table."""
 
 import argparse
 import os
@@ -12,27 +12,16 @@ import tempfile
 import time
 from pathlib import Path
 
+from sandboxes import sandboxes
 from workloads import WORKLOADS, Workload
 
+SEARCHED = "/usr/bin:/bin:/usr/local/bin"
 Times = dict[str, list[float]]
-
-
-def sandboxes(options: argparse.Namespace, workspace: Path) -> dict[str, list[str]]:
-    """What goes before a command to confine it. The first is the baseline."""
-    return {
-        "unconfined": [],
-        "bubblewrap": [
-            *("bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/"),
-            *("--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"),
-            *("--bind", str(workspace), str(workspace), "--"),
-        ],
-        "remit": [options.remit, "run", "--quiet", "--engine", options.engine, "--"],
-    }
 
 
 def time_once(command: list[str], workload: Workload, workspace: Path, scale: float) -> float:
     scratch = workspace.parent
-    env = {"PATH": "/usr/bin:/bin", "HOME": f"{scratch}/home", "REMIT_HOME": f"{scratch}/state"}
+    env = {"PATH": SEARCHED, "HOME": f"{scratch}/home", "REMIT_HOME": f"{scratch}/state"}
     (workspace / "out").mkdir()
     os.sync()  # Or this run would pay for writing back the previous one's files.
 
@@ -88,6 +77,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (all)")
     parser.add_argument("--remit", default="remit", help="the program to time (from PATH)")
+    parser.add_argument("--codex", default="codex", help="timed too, if found (from PATH)")
+    parser.add_argument("--srt", default="srt", help="timed too, if found (from PATH)")
+    parser.add_argument("--bare-broker", help="BUILD/bench/bare-broker, to time the floor too")
     parser.add_argument("--engine", default="auto", help="remit's engine (auto)")
     parser.add_argument("--rounds", type=int, default=7, help="timed runs of each (7)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the file counts (1)")
@@ -109,11 +101,13 @@ def main() -> None:
     options = parse_options()
     print(f"Linux {platform.release()}, {os.cpu_count()} cores.", end=" ")
     print(f"Median (least–most) of {options.rounds} rounds, at scale {options.scale:g}.\n")
-    print("| Workload | Unconfined | bubblewrap | remit | remit ÷ bubblewrap |")
-    print("|---|---|---|---|---|", flush=True)
-    for name in options.workloads or WORKLOADS:
+    for index, name in enumerate(options.workloads or WORKLOADS):
+        times = measure(WORKLOADS[name], options)
+        if index == 0:
+            print(f"| Workload | {' | '.join(times)} | remit ÷ bubblewrap |")
+            print("|---" * (len(times) + 2) + "|")
         # A ratio to a bare `true` would say little: start-up is shown in milliseconds.
-        row = cells(measure(WORKLOADS[name], options), as_ratios=name != "start")
+        row = cells(times, as_ratios=name != "start")
         print(f"| {WORKLOADS[name].title} | {' | '.join(row)} |", flush=True)
 
 

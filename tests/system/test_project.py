@@ -47,6 +47,13 @@ def test_the_benchmark(box, checkout):
 
 
 @pytest.mark.slow
+def test_the_scale_benchmark(box, checkout):
+    options = [f"--remit={box.settings.remit}", f"--scratch={box.workspace}", "--scale=0.001"]
+    rows = box.unconfined([PYTHON, checkout / "bench/scale.py", *options]).stdout
+    assert "| Memory, 1,000 files written |" in rows and rows.count("×") == 2
+
+
+@pytest.mark.slow
 def test_a_workload_that_fails_fails_the_benchmark(box, checkout):
     assert "exited with 1" in bench(box, checkout, "false", "start", status=1).stderr
     assert "did not do its work" in bench(box, checkout, "true", "grep", status=1).stderr

@@ -1,0 +1,1 @@
+executable('bare-broker', 'bare_broker.c', dependencies: [base, libseccomp])
