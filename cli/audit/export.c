@@ -1,7 +1,5 @@
 /* Writing a run out, and reading one back for verify --key and show --key. */
-#include <fcntl.h>
-
-#include "base/io.h"
+#include "base/input.h"
 #include "base/text.h"
 #include "cli/audit/common.h"
 
@@ -34,7 +32,7 @@ static int read_key(const char *key, struct verifier *ret, struct diag *diag)
 
     if (verifier_parse(key, ret) == 0)
         return 0;
-    int r = read_file_at(AT_FDCWD, key, NOTE_MAX, &text);
+    int r = input_read(key, NOTE_MAX, &text, NULL);
     if (r < 0)
         return diag_errno(diag, r, "--key %s is neither a public key nor a file to read", key);
     buf_truncate(&text, strcspn(buf_str(&text), "\r\n"));
@@ -57,10 +55,15 @@ int audit_read_export(const char *key, const char *path, record_visitor *visit, 
     if (!path && isatty(STDIN_FILENO))
         return diag_error(diag, -EINVAL, "--key needs a file that remit audit export wrote");
     if (path && !str_equal(path, "-")) {
+        cleanup_fd int fd = input_open(path, &(struct stat){ 0 });
+
+        if (fd < 0)
+            return diag_error(diag, fd, "cannot read %s: %s", path, input_failure(fd, 0).text);
         source.name = path;
-        source.file = file = fopen(path, "re");
+        source.file = file = fdopen(fd, "r");
         if (!file)
             return diag_errno(diag, negative_errno(), "cannot read %s", path);
+        take_fd(&fd);
     }
     return export_read(&source, visit, context, ret);
 }

@@ -173,6 +173,20 @@ def test_a_huge_file_a_device_and_an_empty_pipe_are_refused(box, reader):
     assert "nothing was written" in refusal("fifo")
 
 
+def test_an_export_is_no_device_or_dead_pipe(box):
+    box.run("true")
+    verify = (
+        "audit",
+        "verify",
+        "--key",
+        box.remit("audit", "checkpoint", "--public-key").stdout.strip(),
+    )
+    box.remit(*verify, box.write("export", box.remit("audit", "export").stdout))
+    assert "it is a device" in box.remit(*verify, "/dev/zero", status=1).stderr
+    os.mkfifo(box.workspace / "fifo")
+    assert "cut short" in box.remit(*verify, "fifo", status=1).stderr
+
+
 def test_a_pipe_with_a_slow_writer_is_read_but_never_used(box):
     pause = LIMITS["FIFO_WRITER_WAIT_MS"] / 1000 + 0.2
     script = f'(sleep {pause}; echo \'allow read "/a"\') | "$0" why -p /dev/stdin read /a'
