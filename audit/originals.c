@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "audit/entry.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"

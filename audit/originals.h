@@ -16,16 +16,19 @@
  *   detail           KEEP_PAST_CAP, if the contents were wanted and did not fit.
  *
  * An object may have several. The first holds its original attributes, and the first with a
- * sha256 or that detail tells of its original contents. What the run created needs none.
+ * sha256 or that detail tells of its original contents. What the run created needs none: instead,
+ * any record's field `kept` says which of its names are under `keep`, as path, to or both.
  */
 #pragma once
 
-#include "audit/entry.h"
+#include "base/buf.h"
 #include "base/digest.h"
 
 #define ORIGINALS_DIRECTORY "originals"
 #define ORIGINALS_MAGIC "remit-originals-v1\n"
 #define KEEP_PAST_CAP "past the cap"
+
+struct entry;
 
 /* A run of bytes among the originals. OFFSET is zero if there is none. */
 struct extent {

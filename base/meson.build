@@ -10,6 +10,7 @@ base_lib = static_library(
     'io.c',
     'message.c',
     'object.c',
+    'owner.c',
     'path.c',
     'proc.c',
     'resolve.c',

@@ -16,7 +16,7 @@ struct judgement {
 
     struct file_rights rights;
     uint32_t conditions; /* The labels that the rules for this path depend on. */
-    const struct rule *denier, *asker, *granter, *labeller, *refusal, *vetter, *guard;
+    const struct rule *denier, *asker, *granter, *labeller, *refusal, *vetter, *guard, *keeper;
 };
 
 const char *file_op_name(enum file_op op)
@@ -74,6 +74,8 @@ static unsigned add_rule(struct judgement *judgement, const struct table_rule *r
         add_question(judgement, rule);
     else if (rule->effect == EFFECT_LABEL)
         add_label(judgement, rule);
+    else if (rule->effect == EFFECT_KEEP && !judgement->keeper)
+        judgement->keeper = &rule->about;
     if (!rule_grants(rule))
         return 0;
     if (!judgement->granter && (rule->ops & judgement->op))
@@ -129,6 +131,7 @@ static void judge_all(const struct policy *policy, struct judgement *judgement)
     rights->asked &= rights->allowed;
     rights->allowed &= ~rights->asked;
     rights->guards_beneath = judgement->guard != NULL;
+    rights->kept = judgement->keeper != NULL;
 }
 
 static struct judgement judge(const struct policy *policy, const struct file_query *query,
@@ -190,6 +193,20 @@ struct rule policy_vet_rule(const struct policy *policy, const char *path)
 struct rule policy_guard_rule(const struct policy *policy, const char *path)
 {
     return rule_or_default(judge(policy, &(struct file_query){ .path = path }, 0, NULL).guard);
+}
+
+struct rule policy_keep_rule(const struct policy *policy, const struct file_query *query)
+{
+    return rule_or_default(judge(policy, query, 0, NULL).keeper);
+}
+
+bool policy_keeps_anything(const struct policy *policy)
+{
+    foreach (layer, &policy->layers)
+        foreach (rule, &layer->bundle.tables.rules)
+            if (rule->effect == EFFECT_KEEP)
+                return true;
+    return false;
 }
 
 enum verdict policy_decide_exec(const struct policy *policy, const struct file_query *program,

@@ -8,6 +8,7 @@ static void tighten(struct policy_limits *limits, const struct table_rule *rule)
     struct limit *limit = rule->subject == SUBJECT_TIME        ? &limits->time_ms
                           : rule->subject == SUBJECT_MEMORY    ? &limits->memory_bytes
                           : rule->subject == SUBJECT_PROCESSES ? &limits->processes
+                          : rule->subject == SUBJECT_ORIGINALS ? &limits->originals_bytes
                                                                : &limits->file_size_bytes;
 
     if (limit->value == 0 || rule->amount < limit->value)
@@ -51,6 +52,11 @@ static void add_server(struct policy *policy, const struct layer *layer, struct 
 
 static int check_declaration(const struct table_rule *rule, bool is_later, struct diag *diag)
 {
+    if (is_later && rule->subject == SUBJECT_ORIGINALS)
+        return diag_error(diag, -EINVAL,
+                          "%s: only the first policy may `limit originals`, since that can take "
+                          "away from `keep`",
+                          rule->about.name);
     if (!rule->name)
         return 0;
     if (is_later)

@@ -112,6 +112,8 @@ static bool effect_fits(const struct table_rule *rule)
     switch (rule->effect) {
     case EFFECT_VET:
         return subject == SUBJECT_FILE && rule->kind == KIND_FILE;
+    case EFFECT_KEEP:
+        return subject == SUBJECT_FILE && rule->ops == 0;
     case EFFECT_SECRET:
         return subject == SUBJECT_CONNECT && rule->name && rule->clauses.count <= 1;
     case EFFECT_LIMIT:

@@ -150,6 +150,8 @@ static const char *try_file(const struct trial *trial)
     struct file_rights rights = policy_file_rights(trial->policy, &query);
     if (statement->effect == EFFECT_VET && rights.vet != statement->checker)
         return arena_printf(arena_of(trial), "%s is not vetted by that checker", path);
+    if (statement->effect == EFFECT_KEEP && !rights.kept)
+        return arena_printf(arena_of(trial), "%s is not kept", path);
     if (statement->effect == EFFECT_LABEL)
         return compare_labels(trial, arena_printf(arena_of(trial), "read %s", path), rights.labels);
     for (enum file_op op = FILE_READ; !failure && op <= FILE_EXEC; op <<= 1) {

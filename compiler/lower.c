@@ -192,7 +192,7 @@ static void add_rule(struct lowering *lowering, const struct statement *statemen
     size_t index = lowering->tables.rules.count;
     /* `use ... except` narrows what is refused of files, and never what is granted. */
     bool is_narrowed = statement->subject == SUBJECT_FILE && statement->effect != EFFECT_ALLOW &&
-                       statement->effect != EFFECT_LABEL;
+                       statement->effect != EFFECT_LABEL && statement->effect != EFFECT_KEEP;
 
     if (index >= RULES_MAX) {
         report_error(lowering->report, statement->first->span, "a policy may have %d rules",

@@ -34,7 +34,8 @@ unsigned policy_move_gain(const struct policy *policy, const struct file_query *
 /* Whether the entries that RULE covers have to be judged one by one. */
 static bool is_watchful(const struct table_rule *rule)
 {
-    return rule->when || (rule->effect != EFFECT_ALLOW && rule->effect != EFFECT_DENY);
+    return rule->when || (rule->effect != EFFECT_ALLOW && rule->effect != EFFECT_DENY &&
+                          rule->effect != EFFECT_KEEP);
 }
 
 static void note_waking(struct mark mark, void *wakes)

@@ -80,7 +80,7 @@ struct limit {
 };
 
 struct policy_limits {
-    struct limit time_ms, memory_bytes, processes, file_size_bytes;
+    struct limit time_ms, memory_bytes, processes, file_size_bytes, originals_bytes;
 };
 
 const struct policy_limits *policy_limits(const struct policy *policy);
@@ -119,6 +119,7 @@ struct file_rights {
     bool guards_beneath;  /* A symbolic link here would redirect a name that is guarded below. */
     unsigned asked;       /* The operations whose verdict is ask. None of them is in ALLOWED. */
     uint32_t labels;      /* Set by reading or executing this file; none for a directory. */
+    bool kept;            /* Its original is saved before it is changed. */
 };
 
 static inline enum verdict file_verdict(const struct file_rights *rights, enum file_op op)
@@ -134,6 +135,10 @@ struct rule policy_file_rule(const struct policy *policy, const struct file_quer
                              enum file_op op);
 struct rule policy_vet_rule(const struct policy *policy, const char *path);
 struct rule policy_guard_rule(const struct policy *policy, const char *path);
+
+/* The rule that has QUERY's original saved; and whether the policy has any such rule. */
+struct rule policy_keep_rule(const struct policy *policy, const struct file_query *query);
+bool policy_keeps_anything(const struct policy *policy);
 
 /* The rule by which reading QUERY's file sets the label with this BIT number. */
 struct rule policy_file_label_rule(const struct policy *policy, const struct file_query *query,

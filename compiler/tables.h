@@ -101,7 +101,7 @@ static inline bool rule_refuses(const struct table_rule *rule)
 /* Whether, in a doubtful case, the safe side is that it matches. */
 static inline bool rule_is_broad(const struct table_rule *rule)
 {
-    return rule_refuses(rule) || rule->effect == EFFECT_LABEL;
+    return rule_refuses(rule) || rule->effect == EFFECT_LABEL || rule->effect == EFFECT_KEEP;
 }
 
 static inline bool rule_covers_beneath(const struct table_rule *rule)

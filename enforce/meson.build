@@ -38,6 +38,7 @@ enforce_lib = static_library(
     'files/expected.c',
     'files/inherited.c',
     'files/judge.c',
+    'files/keep.c',
     'files/move.c',
     'files/move_rights.c',
     'files/open.c',

@@ -99,6 +99,10 @@ static bool parse_effect(struct parser *parser, struct statement *statement)
 {
     const char *const *words = WORDS("deny", "allow", "vet", "ask", "label"); /* As enum effect. */
 
+    if (!statement->server && parser_accept(parser, "keep")) {
+        statement->effect = EFFECT_KEEP;
+        return true;
+    }
     if (!token_is_among(parser->next, words) || (statement->server && parser_sees(parser, "vet")))
         return parser_expected(parser, "`allow`, `deny`, `ask`, `vet` or `label`", words, NULL);
     statement->effect = (enum effect)word_index(words, parser_advance(parser)->text);
@@ -123,7 +127,8 @@ static const char *target_noun(enum subject subject)
 bool parse_rule(struct parser *parser, struct statement *statement)
 {
     if (!parse_effect(parser, statement) ||
-        (statement->effect != EFFECT_VET && !parse_subject(parser, statement)))
+        (statement->effect != EFFECT_VET && statement->effect != EFFECT_KEEP &&
+         !parse_subject(parser, statement)))
         return false;
 
     const char *noun = target_noun(statement->subject);
@@ -171,6 +176,7 @@ static bool parse_limited(struct parser *parser, struct statement *statement,
         { "file-size", SUBJECT_FILE_SIZE, QUANTITY_SIZE },
         { "filesize", SUBJECT_FILE_SIZE, QUANTITY_SIZE },
         { "file", SUBJECT_FILE_SIZE, QUANTITY_SIZE },
+        { "originals", SUBJECT_ORIGINALS, QUANTITY_SIZE },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
@@ -179,8 +185,9 @@ static bool parse_limited(struct parser *parser, struct statement *statement,
             *ret_quantity = limits[i].quantity;
             return !str_equal(limits[i].word, "file") || parse_keyword(parser, "size");
         }
-    return parser_expected(parser, "time, memory, processes, file-size or requests",
-                           WORDS("time", "memory", "processes", "file-size", "requests"), NULL);
+    return parser_expected(
+        parser, "time, memory, processes, file-size, originals or requests",
+        WORDS("time", "memory", "processes", "file-size", "originals", "requests"), NULL);
 }
 
 bool parse_limit(struct parser *parser, struct statement *statement)

@@ -47,11 +47,9 @@ static bool parse_outside_block(struct parser *parser, struct statement *stateme
         return parser_fail(parser, parser->next, "this goes inside `server NAME { ... }`");
     if (!token_is_among(parser->next, statement_words))
         return parser_expected(parser,
-                               "a statement: use, let, allow, deny, ask, vet, label, secret, "
-                               "limit, server, set or expect",
+                               "a statement: use, let, allow, deny, ask, vet, keep, label, "
+                               "secret, limit, server, set or expect",
                                statement_words, clause_words);
-    if (parser_sees(parser, "keep"))
-        return parser_fail(parser, parser->next, "`keep` is not enforced by this version of remit");
     if (parser_accept(parser, "use"))
         return parse_use(parser, statement);
     if (parser_accept(parser, "let"))

@@ -20,6 +20,7 @@ enum effect {
     EFFECT_SECRET,
     EFFECT_LIMIT,
     EFFECT_SERVE, /* A server's `run` or `url`. */
+    EFFECT_KEEP,
     EFFECT_COUNT,
 };
 
@@ -41,6 +42,7 @@ enum subject {
     SUBJECT_MEMORY,
     SUBJECT_PROCESSES,
     SUBJECT_FILE_SIZE,
+    SUBJECT_ORIGINALS,
     SUBJECT_COUNT,
 };
 

@@ -10,6 +10,7 @@ const struct command control_commands[] = {
     { "ps", "List the runs that are going on", command_ps },
     { "approve", "Answer what a run is asking", command_approve },
     { "revoke", "End a run at once", command_revoke },
+    { "undo", "Put back the files that a run changed", command_undo },
     { 0 },
 };
 

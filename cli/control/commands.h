@@ -1,4 +1,4 @@
-/* The commands that reach live runs from outside. */
+/* The commands that control runs from outside. */
 #pragma once
 
 #include <limits.h>
@@ -11,6 +11,7 @@
 int command_ps(int argc, char **argv, struct diag *diag);
 int command_approve(int argc, char **argv, struct diag *diag);
 int command_revoke(int argc, char **argv, struct diag *diag);
+int command_undo(int argc, char **argv, struct diag *diag);
 
 struct live_runs {
     char state_dir[PATH_MAX];

@@ -1,1 +1,1 @@
-cli_sources += files('approve.c', 'commands.c', 'ps.c', 'revoke.c')
+cli_sources += files('approve.c', 'commands.c', 'ps.c', 'revoke.c', 'undo.c')

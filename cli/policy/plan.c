@@ -10,6 +10,8 @@ static const char *file_mechanism(const struct table_rule *rule)
 {
     if (rule->effect == EFFECT_VET)
         return "broker, with a checker";
+    if (rule->effect == EFFECT_KEEP)
+        return "broker, which saves originals";
     if (rule->ops == FILE_EXEC)
         return "broker, as a guardrail only";
     if (rule_grants(rule))
@@ -28,6 +30,7 @@ static const char *mechanism_of(const struct table_rule *rule)
     case SUBJECT_SYSCALL:
         return "seccomp";
     case SUBJECT_LISTEN:
+    case SUBJECT_ORIGINALS:
         return "broker";
     case SUBJECT_CONNECT:
     case SUBJECT_HTTP:

@@ -32,6 +32,7 @@ struct broker {
     struct set written; /* The present names of the files that it wrote. */
     void *hard_links;   /* The names that it gave to files that have several. */
     struct digests *digests;
+    struct keeper *keeper; /* NULL if the policy keeps nothing. */
     struct staged *staged;
     struct expected *expected;
     bool of_server; /* It confines an MCP server, not the agent. */

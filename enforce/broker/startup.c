@@ -12,6 +12,7 @@
 #include "enforce/broker/wait.h"
 #include "enforce/files/digests.h"
 #include "enforce/files/inherited.h"
+#include "enforce/files/keep.h"
 #include "enforce/files/tree_lock.h"
 #include "enforce/kernel.h"
 #include "enforce/landlock.h"
@@ -139,6 +140,8 @@ int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *r
     broker->tree_lock = tree_lock_open(plan->context->state_dir);
     int r = broker->tree_lock < 0 ? broker->tree_lock
                                   : path_canonical(plan->context->state_dir, broker->state_dir);
+    if (r == 0)
+        r = keep_start(broker);
     if (r < 0)
         return diag_errno(diag, r, "cannot use %s", plan->context->state_dir);
     broker->lsm = plan->lsm ? *plan->lsm : LSM_NONE;

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/judge.h"
+#include "enforce/files/keep.h"
 #include "enforce/files/own.h"
 
 #define NO_ARGUMENT (-1)
@@ -79,6 +80,8 @@ static int change_object(struct call *call, const struct object *object,
         return record_denial(call, event,
                              BUILT_IN_RULE("remit's state must stay within your reach."));
     int r = judge_object(call, object, FILE_ATTR, change->detail, NULL);
+    if (r == 0)
+        r = keep_attributes(call, object, event);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)

@@ -7,6 +7,7 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
+#include "base/owner.h"
 #include "base/text.h"
 #include "enforce/broker/wait.h"
 
@@ -87,22 +88,6 @@ bool digests_drop(struct broker *broker, const char *path)
     return pending;
 }
 
-/* An owner may write a file that it cannot read, such as one just made with mode 0. */
-static int open_to_read(const struct proc *proc, int fd, const struct statx *file)
-{
-    bool owner = file->stx_uid == geteuid();
-    int flags = O_RDONLY | (owner ? O_NOATIME : 0);
-    mode_t mode = file->stx_mode & ALLPERMS;
-    int reader = proc_reopen(proc, fd, flags);
-
-    if (reader != -EACCES || !owner || (mode & S_IRUSR) ||
-        chmod(fd_path(fd).text, mode | S_IRUSR) < 0)
-        return reader;
-    reader = proc_reopen(proc, fd, flags);
-    chmod(fd_path(fd).text, mode);
-    return reader;
-}
-
 void digests_deleted(struct broker *broker, const char *path, const struct object *object)
 {
     struct pending *pending = unname(broker->digests, path);
@@ -112,7 +97,7 @@ void digests_deleted(struct broker *broker, const char *path, const struct objec
     pending->deleted = true;
     if (pending->fd < 0 && !pending->parked && object &&
         stat_same_file(&object->stat, &pending->file))
-        pending->fd = open_to_read(&broker->proc, object->fd, &object->stat);
+        pending->fd = owner_reopen(&broker->proc, object->fd, &object->stat, O_RDONLY);
 }
 
 static void spare_descriptor(const struct digests *digests, struct pending *pending)
@@ -130,7 +115,7 @@ static int add_pending(struct broker *broker, int fd, const struct statx *file, 
     if (!pending)
         return -ENOMEM;
     pending->file = *file;
-    pending->fd = fd < 0 ? fd : open_to_read(&broker->proc, fd, file);
+    pending->fd = fd < 0 ? fd : owner_reopen(&broker->proc, fd, file, O_RDONLY);
     if (fd >= 0 && pending->fd < 0 && pending->fd != -EACCES)
         return pending->fd;
     spare_descriptor(digests, pending);
@@ -191,7 +176,7 @@ static void open_by_name(struct broker *broker, struct pending *pending)
     struct statx now;
 
     if (fd >= 0 && stat_fd(fd, &now) == 0 && stat_same_file(&now, &pending->file))
-        pending->fd = open_to_read(&broker->proc, fd, &now);
+        pending->fd = owner_reopen(&broker->proc, fd, &now, O_RDONLY);
 }
 
 /* With the lock. A NULL SHA256 records only DETAIL. */

@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/judge.h"
+#include "enforce/files/keep.h"
 #include "enforce/files/own.h"
 #include "enforce/files/written.h"
 #include "enforce/git/vet.h"
@@ -38,7 +39,7 @@ int entry_may_make(struct call *call, const struct dir_entry *entry, mode_t type
 
     if (r == 0)
         r = call_adopt_umask(call);
-    return r < 0 ? r : record_intent(call, event);
+    return r < 0 ? r : record_intent(call, keep_mark(event, rights.kept, false));
 }
 
 int entry_made(struct call *call, struct dir_entry *entry, struct audit_event event, int result)
@@ -105,7 +106,7 @@ static int make_symlink(struct call *call, int dir_fd, uint64_t address)
     if (r == 0 && rights.guards_beneath && !vet_is_git_probe(event.path, target))
         r = judge_refuse_link(call, event, event.path);
     if (r == 0)
-        r = record_intent(call, event);
+        r = record_intent(call, keep_mark(event, rights.kept, false));
     return r < 0 ? r
                  : entry_made(call, &entry, event,
                               or_errno(symlinkat(target, entry.directory, entry.name)));
@@ -139,6 +140,8 @@ static int remove_entry(struct call *call, int dir_fd, uint64_t address, int fla
         r = check_removable(&entry, flags);
     if (r == 0)
         r = judge_object(call, &entry.object, FILE_DELETE, event.detail, NULL);
+    if (r == 0)
+        r = keep_removed(call, &entry.object, event);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "enforce/broker/handlers.h"
 #include "enforce/files/judge.h"
+#include "enforce/files/keep.h"
 #include "enforce/files/move_rights.h"
 #include "enforce/files/vetting.h"
 #include "enforce/files/written.h"
@@ -64,6 +65,8 @@ static int exchange(struct call *call, const struct dir_entry *a, const struct d
     if (r == 0 && (checker_a != VET_NONE || checker_b != VET_NONE))
         r = judge_refuse_unvetted(call, event, checker_a != VET_NONE ? event.path : event.to);
     if (r == 0)
+        r = keep_moved(call, &there, &event);
+    if (r == 0)
         r = record_intent(call, event);
     if (r < 0)
         return r;
@@ -103,6 +106,8 @@ static int rename_entries(struct call *call, const struct dir_entry *from,
     r = move_judge(call, &move, event, &checker);
     if (r == 0 && checker != VET_NONE)
         return vetting_move(call, event, &from->object, from, to, checker);
+    if (r == 0)
+        r = keep_moved(call, &move, &event);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)
@@ -168,6 +173,8 @@ static int link_paths(struct call *call, struct path_pair paths, int flags)
         r = move_judge(call, &move, event, &checker);
     if (r == 0 && checker != VET_NONE)
         return vetting_move(call, event, &object, NULL, &to, checker);
+    if (r == 0)
+        r = keep_moved(call, &move, &event);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)

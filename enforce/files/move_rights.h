@@ -8,6 +8,7 @@ struct move {
     const struct object *target; /* Its path is the new name; if it exists, it is replaced. */
     bool keeps_old_name;         /* A link. */
     bool exchanged;              /* The target is not replaced but moved too, and judged apart. */
+    bool copied;                 /* A checked copy takes the new name, not the object. */
 };
 
 /*

@@ -11,6 +11,7 @@
 #include "enforce/broker/handlers.h"
 #include "enforce/files/devices.h"
 #include "enforce/files/judge.h"
+#include "enforce/files/keep.h"
 #include "enforce/files/own.h"
 #include "enforce/files/tree_lock.h"
 #include "enforce/files/vetting.h"
@@ -69,7 +70,9 @@ static int open_to_modify(struct call *call, const struct object *object, int fl
     /* A write that the file's mode refuses is no change, and needs no record. */
     if (faccessat(object->fd, "", W_OK, AT_EMPTY_PATH | AT_EACCESS) < 0)
         return negative_errno();
-    int r = record_change(call, event, flags & O_TRUNC);
+    int r = keep_contents(call, object, event);
+    if (r == 0)
+        r = record_change(call, event, flags & O_TRUNC);
     if (r == 0 && object_is(object, S_IFREG))
         r = record_outcome(call, event,
                            written_file(call, object->fd, &object->stat, object->path));
@@ -172,7 +175,7 @@ static int create_named(struct call *call, const struct open_request *request)
     if (r == 0)
         r = call_adopt_umask(call);
     if (r == 0)
-        r = record_intent(call, event);
+        r = record_intent(call, keep_mark(event, rights.kept, false));
     if (r < 0)
         return r;
 
@@ -359,6 +362,8 @@ static int sys_truncate(struct call *call)
         r = judge_object(call, &object, FILE_MODIFY, event.detail, &rights);
     if (r == 0 && rights.vet != VET_NONE)
         r = judge_refuse_unvetted(call, event, object.path);
+    if (r == 0)
+        r = keep_contents(call, &object, event);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)

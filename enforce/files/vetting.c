@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "enforce/files/digests.h"
 #include "enforce/files/judge.h"
+#include "enforce/files/keep.h"
 #include "enforce/files/own.h"
 #include "enforce/files/tree_lock.h"
 #include "enforce/files/written.h"
@@ -95,6 +96,7 @@ int vetting_move(struct call *call, struct audit_event event, const struct objec
     struct broker *broker = call->broker;
     cleanup_buf struct buf bytes = { 0 }, reason = { 0 };
     cleanup(actor_free) struct actor actor = { 0 };
+    struct move move = { source, &to->object, .keeps_old_name = !old_name, .copied = true };
     bool own = own_has(broker, &source->stat);
 
     if (!object_is(source, S_IFREG))
@@ -106,6 +108,8 @@ int vetting_move(struct call *call, struct audit_event event, const struct objec
 
     event.detail = "vetted";
     int r = actor_from_call(call, &actor);
+    if (r == 0)
+        r = keep_moved(call, &move, &event);
     if (r == 0)
         r = record_intent(call, event);
     if (r < 0)
@@ -227,7 +231,8 @@ static void settle_one(struct broker *broker, struct staged *staged)
         refuse_staged(broker, staged, buf_str(&reason));
         return;
     }
-    if (record_staged(broker, staged, "modify", "vetted") < 0)
+    if (keep_replaced(broker, &staged->actor, target) < 0 ||
+        record_staged(broker, staged, "modify", "vetted") < 0)
         return;
 
     cleanup_fd int fd = write_fresh(&staged->entry, &bytes, target->stat.stx_mode);

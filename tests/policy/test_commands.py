@@ -160,7 +160,7 @@ def test_errors_come_together_in_order_with_a_caret():
         ('server a { run "a" allow call "b" unchanged "c"() at "d" }', "1:54", "JSON Pointer"),
         ('expect deny connect "*.test"', "1:21", "without wildcards"),
         ('expect deny read "/a" when a', "1:18", "declares `a`"),
-        ('keep "/a"', "1:1", "`keep` is not enforced"),
+        ('keep read "/a"', "1:6", "a pattern"),
     ],
     ids=lambda value: ascii(value)[:32],
 )

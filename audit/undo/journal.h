@@ -1,0 +1,22 @@
+/*
+ * An undo is a run in the log, with originals of its own: so it can be resumed, and undone. As in
+ * any run, the record precedes the effect.
+ */
+#pragma once
+
+#include "audit/undo/stages.h"
+
+/* Saves OBJECT, with its contents if it is a file and WITH_CONTENTS. There is no cap. */
+must_check int journal_keep(struct undo *undo, const struct object *object, bool with_contents);
+
+/* Unless this returns 0, CHANGE must not be made. If it does, pass the result to the next. */
+must_check int journal_intend(struct undo *undo, const struct change *change);
+
+/* Updates the model, or records that RESULT is an error. Returns 0 or an error. */
+must_check int journal_outcome(struct undo *undo, const struct change *change, int result);
+
+/* Both, for a change that only says how things stand. */
+must_check int journal_note(struct undo *undo, const struct change *change);
+
+/* Seals the journal, if there is one. Describes its failure. */
+must_check int journal_close(struct undo *undo, int status);

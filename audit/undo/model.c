@@ -1,0 +1,290 @@
+#include "audit/undo/model.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/path.h"
+
+static int compare_slots(const void *a, const void *b)
+{
+    const struct slot *left = a, *right = b;
+    uintptr_t first = (uintptr_t)left->directory, second = (uintptr_t)right->directory;
+
+    return first == second ? strcmp(left->name, right->name) : first < second ? -1 : 1;
+}
+
+static int compare_inodes(const void *a, const void *b)
+{
+    const struct node *left = a, *right = b;
+
+    return strcmp(left->original->inode.text, right->original->inode.text);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    const struct node *left = a, *right = b;
+
+    return (left->id > right->id) - (left->id < right->id);
+}
+
+static void *find_in(void *const *tree, const void *key, __compar_fn_t compare)
+{
+    void **found = tfind(key, tree, compare);
+
+    return found ? *found : NULL;
+}
+
+static void free_nothing(void *item)
+{
+    (void)item;
+}
+
+void model_free(struct model *model)
+{
+    tdestroy(model->by_name, free_nothing);
+    tdestroy(model->by_inode, free_nothing);
+    tdestroy(model->by_id, free_nothing);
+    for (size_t i = 0; i < model->node_count; i++) {
+        free(model->nodes[i]->original);
+        free(model->nodes[i]);
+    }
+    for (size_t i = 0; i < model->slot_count; i++)
+        free(model->slots[i]);
+    free(model->nodes);
+    free(model->slots);
+}
+
+struct node *model_new_node(struct model *model, mode_t type)
+{
+    if (array_reserve(&model->nodes, &model->node_capacity, model->node_count + 1) < 0)
+        return NULL;
+    struct node *node = malloc(sizeof(*node));
+    if (node) {
+        *node = (struct node){ .type = type, .mode = MODE_UNKNOWN };
+        model->nodes[model->node_count++] = node;
+    }
+    return node;
+}
+
+void slot_put(struct slot *slot, struct node *node)
+{
+    if (slot->current) {
+        struct slot **link = &slot->current->names;
+
+        while (*link != slot)
+            link = &(*link)->next_name;
+        *link = slot->next_name;
+    }
+    slot->current = node;
+    if (node) {
+        slot->next_name = node->names;
+        node->names = slot;
+    }
+}
+
+static void make_home(struct slot *slot, struct node *node)
+{
+    slot->original = node;
+    slot->next_home = node->homes;
+    node->homes = slot;
+}
+
+struct node *model_occupant(struct model *model, struct slot *slot)
+{
+    if (slot->current)
+        return slot->current;
+
+    /* If the run had emptied this name, someone outside filled it, with what has no home. */
+    struct node *node = model_new_node(model, 0);
+    if (node && !slot->original)
+        make_home(slot, node);
+    slot_put(slot, node);
+    return node;
+}
+
+struct slot *model_find_child(const struct model *model, struct node *directory, const char *name)
+{
+    return find_in(&model->by_name, &(struct slot){ .directory = directory, .name = name },
+                   compare_slots);
+}
+
+static struct slot *add_child(struct model *model, struct node *directory, const char *name)
+{
+    size_t size = strlen(name) + 1;
+
+    if (array_reserve(&model->slots, &model->slot_capacity, model->slot_count + 1) < 0)
+        return NULL;
+    struct slot *slot = malloc(sizeof(*slot) + size);
+    if (!slot)
+        return NULL;
+    *slot = (struct slot){ .directory = directory,
+                           .name = memcpy(slot + 1, name, size),
+                           .next_child = directory->children };
+    model->slots[model->slot_count++] = directory->children = slot;
+    return tsearch(slot, &model->by_name, compare_slots) ? slot : NULL;
+}
+
+static struct slot *look_up(struct model *model, const char *path, bool adds)
+{
+    char copy[PATH_MAX], *rest = NULL;
+    struct slot *slot = NULL;
+
+    snprintf(copy, sizeof(copy), "%s", path);
+    for (char *name = strtok_r(copy, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
+        struct node *directory = !slot  ? &model->root
+                                 : adds ? model_occupant(model, slot)
+                                        : slot->current;
+
+        if (!directory)
+            return NULL;
+        if (adds && !directory->type)
+            directory->type = S_IFDIR;
+        slot = model_find_child(model, directory, name);
+        if (!slot && adds)
+            slot = add_child(model, directory, name);
+        if (!slot)
+            return NULL;
+    }
+    return slot;
+}
+
+struct slot *model_slot(struct model *model, const char *path)
+{
+    return look_up(model, path, true);
+}
+
+struct slot *model_find(struct model *model, const char *path)
+{
+    return look_up(model, path, false);
+}
+
+struct node *model_find_id(const struct model *model, uint64_t id)
+{
+    return find_in(&model->by_id, &(struct node){ .id = id }, compare_ids);
+}
+
+int model_index(struct model *model, struct node *node)
+{
+    if (node->type != S_IFDIR && node->original->links > 1) {
+        struct node **place = tsearch(node, &model->by_inode, compare_inodes);
+
+        if (!place)
+            return -ENOMEM;
+        *place = node;
+        node->unseen_homes = node->original->links - 1;
+    }
+    return tsearch(node, &model->by_id, compare_ids) ? 0 : -ENOMEM;
+}
+
+struct node *model_misses_name(const struct model *model, const struct inode_name *inode)
+{
+    struct node key = { .original = &(struct original){ .inode = *inode } };
+    struct node *node = find_in(&model->by_inode, &key, compare_inodes);
+
+    return node && node->unseen_homes > 0 ? node : NULL;
+}
+
+void model_add_hard_link(struct model *model, struct slot *slot, const struct inode_name *inode)
+{
+    struct node *node = model_misses_name(model, inode);
+
+    if (!node || slot->current || slot->original)
+        return;
+    node->unseen_homes--;
+    make_home(slot, node);
+    slot_put(slot, node);
+}
+
+struct slot *node_home_held(const struct node *node)
+{
+    struct slot *home = node->homes;
+
+    while (home && home->current != node)
+        home = home->next_home;
+    return home;
+}
+
+static int build_path(const struct model *model, const struct slot *slot, bool at_home,
+                      char ret[PATH_MAX])
+{
+    size_t start = PATH_MAX - 1;
+
+    ret[start] = '\0';
+    for (;;) {
+        const struct node *directory = slot->directory;
+        size_t size = strlen(slot->name);
+
+        if (size >= start)
+            return -ENAMETOOLONG;
+        start -= size + 1;
+        ret[start] = '/';
+        memcpy(ret + start + 1, slot->name, size);
+        if (directory == &model->root)
+            break;
+        slot = at_home && directory->homes ? directory->homes : directory->names;
+        if (!slot)
+            return -ENOENT;
+    }
+    memmove(ret, ret + start, PATH_MAX - start);
+    return 0;
+}
+
+int slot_path(const struct model *model, const struct slot *slot, char ret[PATH_MAX])
+{
+    return build_path(model, slot, false, ret);
+}
+
+int slot_home_path(const struct model *model, const struct slot *slot, char ret[PATH_MAX])
+{
+    return build_path(model, slot, true, ret);
+}
+
+int slot_open(const struct model *model, const struct slot *slot, struct dir_entry *ret)
+{
+    char parent[PATH_MAX];
+    int r = slot_path(model, slot, ret->object.path);
+
+    if (r < 0)
+        return r;
+    memcpy(parent, ret->object.path, strlen(ret->object.path) + 1);
+    path_to_parent(parent);
+    snprintf(ret->name, sizeof(ret->name), "%s", slot->name);
+    ret->directory = open_without_links(AT_FDCWD, parent, O_PATH | O_DIRECTORY);
+    return ret->directory < 0 ? ret->directory : entry_refresh(ret);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    const struct placed_slot *left = a, *right = b;
+
+    return strcmp(left->path, right->path);
+}
+
+int model_sorted(const struct model *model, bool (*is_wanted)(const struct slot *slot),
+                 struct slot_list *ret)
+{
+    char path[PATH_MAX];
+
+    ret->items = calloc(model->slot_count + 1, sizeof(*ret->items));
+    if (!ret->items)
+        return -ENOMEM;
+    for (size_t i = 0; i < model->slot_count; i++) {
+        if (!is_wanted(model->slots[i]) || slot_path(model, model->slots[i], path) < 0)
+            continue;
+        ret->items[ret->count] = (struct placed_slot){ strdup(path), model->slots[i] };
+        if (!ret->items[ret->count++].path)
+            return -ENOMEM;
+    }
+    qsort(ret->items, ret->count, sizeof(*ret->items), compare_paths);
+    return 0;
+}
+
+void slot_list_free(struct slot_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].path);
+    free(list->items);
+}

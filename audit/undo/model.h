@@ -1,0 +1,160 @@
+/*
+ * The part of the file tree that a run's records mention, as it was and as it is now. A name
+ * belongs to its directory and not to a path, so a directory's rename takes one step.
+ */
+#pragma once
+
+#include "audit/undo/original.h"
+
+/* Why something is not put back. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_CHANGED,
+    OBSTACLE_GONE,
+    OBSTACLE_OCCUPIED,
+    OBSTACLE_REDIRECTED,
+    OBSTACLE_NOT_EMPTY,
+    OBSTACLE_NO_WAY_BACK,
+    OBSTACLE_NO_DIRECTORY,
+    OBSTACLE_REPOSITORY_USED,
+    OBSTACLE_REPOSITORY_PARTIAL,
+    OBSTACLE_OUTSIDE,
+    OBSTACLE_PAST_CAP,
+    OBSTACLE_PRUNED,
+    OBSTACLE_DAMAGED,
+    OBSTACLE_FAILED,  /* With an errno. */
+    OBSTACLE_IMPLIED, /* By another, which is the one to report. */
+};
+
+struct problem {
+    enum obstacle obstacle;
+    int error;
+};
+
+static inline struct problem problem_from_error(int error)
+{
+    return (struct problem){ error == -ESTALE  ? OBSTACLE_CHANGED
+                             : error == -ELOOP ? OBSTACLE_REDIRECTED
+                                               : OBSTACLE_FAILED,
+                             error };
+}
+
+#define MODE_UNKNOWN (-1)
+
+/* A file, directory or anything else that can have a name. */
+struct node {
+    mode_t type;           /* Zero if no record says. */
+    struct slot *homes;    /* The names that it had before the run. */
+    struct slot *names;    /* Those that it has now. */
+    struct slot *children; /* Of a directory. */
+
+    /* What the records say */
+    struct original *original; /* NULL if it was not kept. */
+    uint64_t id;               /* The seq of its first `keep` record. */
+    uint32_t unseen_homes;     /* Hard links that no record names. */
+    bool created;
+    bool written, attributes_changed;
+    bool changed_unkept; /* Before its original was saved, if it ever was. */
+    bool left_keep;      /* A directory: what is made in it afterwards bears no mark. */
+    bool unsettled;      /* An undo was at work on it, so nothing below can be relied on. */
+    bool has_digest;
+    uint8_t sha256[DIGEST_SIZE]; /* Of its contents or its target. */
+    int mode;
+
+    /* What the survey and the plan find */
+    bool examined;
+    struct statx seen;
+    bool has_strangers;       /* Entries that no record accounts for. */
+    bool swept;               /* Everything in it is to be put back, marked or not. */
+    enum obstacle unusable;   /* Why its original cannot be had. */
+    enum obstacle held_whole; /* Why nothing in this repository goes back. */
+    struct problem problem;   /* Why it must not be touched. */
+};
+
+/* A name in a directory. */
+struct slot {
+    struct node *directory;
+    const char *name;
+    struct node *original, *current; /* NULL for nothing. */
+    struct node *former;             /* The last to be deleted here. */
+    struct slot *next_home, *next_name, *next_child;
+    bool kept;
+    bool wanted; /* It differs, and is undo's to put back. */
+    struct problem problem;
+};
+
+/* In both lists a directory comes before what it held. */
+struct model {
+    struct node root;
+    struct node **nodes;
+    struct slot **slots;
+    size_t node_count, node_capacity, slot_count, slot_capacity;
+    void *by_name, *by_inode, *by_id;
+};
+
+void model_free(struct model *model);
+
+/* These give NULL without memory. Whatever a path runs through is taken to have been there. */
+struct node *model_new_node(struct model *model, mode_t type);
+struct slot *model_slot(struct model *model, const char *path);
+struct node *model_occupant(struct model *model, struct slot *slot);
+
+/* These add nothing, and give NULL for what is not known. */
+struct slot *model_find_child(const struct model *model, struct node *directory, const char *name);
+struct slot *model_find(struct model *model, const char *path);
+struct node *model_find_id(const struct model *model, uint64_t id);
+
+/* Makes NODE, which has just got its original, one that can be found by that and by its id. */
+must_check int model_index(struct model *model, struct node *node);
+
+/* The known file with INODE, if it has names that no record has shown; else NULL. */
+struct node *model_misses_name(const struct model *model, const struct inode_name *inode);
+
+/* If there is one, and SLOT is new, notes that this was one of its names. */
+void model_add_hard_link(struct model *model, struct slot *slot, const struct inode_name *inode);
+
+/* NODE may be NULL. */
+void slot_put(struct slot *slot, struct node *node);
+
+/* -ENOENT: a directory on the way has no name now. */
+must_check int slot_path(const struct model *model, const struct slot *slot, char ret[PATH_MAX]);
+
+/* The path before the run, as far as there was one. */
+must_check int slot_home_path(const struct model *model, const struct slot *slot,
+                              char ret[PATH_MAX]);
+
+/* Finds what stands at SLOT on disk, following no link. RET comes from DECLARE_ENTRY. */
+must_check int slot_open(const struct model *model, const struct slot *slot, struct dir_entry *ret);
+
+/* Slots by their present paths, so that a directory comes before what is in it. */
+struct slot_list {
+    struct placed_slot {
+        char *path;
+        struct slot *slot;
+    } * items;
+    size_t count;
+};
+
+/* Leaves out those that have no path, or for which IS_WANTED is false. RET starts as { 0 }. */
+must_check int model_sorted(const struct model *model, bool (*is_wanted)(const struct slot *slot),
+                            struct slot_list *ret);
+void slot_list_free(struct slot_list *list);
+
+static inline bool slot_differs(const struct slot *slot)
+{
+    return slot->current != slot->original;
+}
+
+static inline bool slot_is_due(const struct slot *slot)
+{
+    return slot->wanted && !slot->problem.obstacle;
+}
+
+/* Whether it has an original that it no longer matches. */
+static inline bool node_is_altered(const struct node *node)
+{
+    return node->original && (node->written || node->attributes_changed);
+}
+
+/* A name that it had before the run and has now, or NULL. */
+struct slot *node_home_held(const struct node *node);

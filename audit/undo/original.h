@@ -1,0 +1,37 @@
+/* One object as it was before a change: saving it, and its `keep` record (audit/originals.h). */
+#pragma once
+
+#include "audit/originals.h"
+#include "audit/spool.h"
+#include "base/object.h"
+
+/* Tells one file from another that has since been given its number. */
+struct inode_name {
+    char text[96];
+};
+struct inode_name inode_name(const struct statx *file);
+
+struct original {
+    struct inode_name inode;
+    mode_t mode; /* With its type. */
+    uid_t uid;
+    gid_t gid;
+    uint32_t links;
+    struct timespec mtime;
+    struct extent contents, xattrs;
+    bool past_cap;
+};
+
+/* Saves the attributes of FD, which may be O_PATH and was seen as FILE, and a link's target. */
+must_check int original_save(int pack, int fd, const struct statx *file, struct original *ret);
+
+/* Adds the contents of READER, or notes that they are past the cap. */
+must_check int original_save_contents(int pack, int reader, uint64_t cap,
+                                      struct original *original);
+
+/* Appends the `keep` record. ABOUT gives its path, pid and exe; KEPT is whether that path is. */
+must_check int original_record(struct spool *spool, const struct original *original,
+                               struct audit_event about, bool kept);
+
+/* -EBADMSG. */
+must_check int original_parse(const struct entry *keep, struct original *ret);

@@ -1,0 +1,127 @@
+#include "audit/undo/rebuild.h"
+
+#include <fcntl.h>
+
+#include "audit/undo/journal.h"
+#include "audit/undo/xattrs.h"
+#include "base/owner.h"
+#include "base/text.h"
+
+static int restore_owner(const struct original *original, const struct object *object, bool is_copy)
+{
+    if (object->stat.stx_uid == original->uid && object->stat.stx_gid == original->gid)
+        return 0;
+    int r = or_errno(fchownat(object->fd, "", original->uid, original->gid, AT_EMPTY_PATH));
+
+    /* Anyone may delete another's file from a directory of their own, but only root gives it back.
+     */
+    return r == -EPERM && is_copy ? 0 : r;
+}
+
+static int restore_attributes(const struct undo *undo, const struct original *original,
+                              const struct object *object, bool is_copy)
+{
+    const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, original->mtime };
+    cleanup_buf struct buf xattrs = { 0 };
+    bool is_link = object_is(object, S_IFLNK);
+    mode_t mode = original->mode & ALLPERMS;
+    struct statx now;
+
+    int r = original->xattrs.offset ? originals_read(undo->pack, &original->xattrs, &xattrs) : 0;
+    if (r == 0)
+        r = restore_owner(original, object, is_copy);
+    if (r == 0)
+        r = stat_fd(object->fd, &now);
+    if (r < 0)
+        return r;
+    if (now.stx_uid != original->uid || now.stx_gid != original->gid)
+        mode &= ~(mode_t)(S_ISUID | S_ISGID);
+
+    /* Of another's file, the run could only write the contents, and so can this. */
+    if (geteuid() != 0 && now.stx_uid != geteuid())
+        return xattrs_restore(object->fd, &xattrs);
+    if (!is_link)
+        owner_borrow(object->fd, &now, S_IRUSR | S_IWUSR);
+    r = xattrs_restore(object->fd, &xattrs);
+    if (!is_link && chmod(fd_path(object->fd).text, mode) < 0 && r == 0)
+        r = negative_errno();
+    return r < 0 ? r : or_errno(utimensat(object->fd, "", times, AT_EMPTY_PATH));
+}
+
+static int fill(struct undo *undo, const struct extent *contents, const char *path, int writer)
+{
+    struct change closed = {
+        .op = CHANGE_CLOSE, .path = path, .sha256 = contents->sha256, .size = contents->size
+    };
+
+    int r = or_errno(ftruncate(writer, 0));
+    if (r == 0)
+        r = originals_copy(undo->pack, contents, writer);
+    return r < 0 ? r : journal_note(undo, &closed);
+}
+
+static int restore_contents(struct undo *undo, const struct node *node, const struct object *object)
+{
+    cleanup_fd int writer = owner_reopen(&undo->proc, object->fd, &object->stat, O_RDWR);
+
+    return writer < 0 ? writer : fill(undo, &node->original->contents, object->path, writer);
+}
+
+static int make(const struct dir_entry *entry, mode_t type, const char *target)
+{
+    return or_errno(type == S_IFDIR   ? mkdirat(entry->directory, entry->name, S_IRWXU)
+                    : type == S_IFLNK ? symlinkat(target, entry->directory, entry->name)
+                                      : mknodat(entry->directory, entry->name, type | 0600, 0));
+}
+
+int rebuild_copy(struct undo *undo, const struct node *node, struct dir_entry *entry)
+{
+    cleanup_buf struct buf detail = { 0 };
+    mode_t type = node->type;
+
+    buf_add_str(&detail, type == S_IFDIR    ? DETAIL_DIRECTORY
+                         : type == S_IFLNK  ? DETAIL_SYMLINK
+                         : type == S_IFIFO  ? "fifo"
+                         : type == S_IFSOCK ? "socket"
+                                            : "");
+    int r = type == S_IFLNK ? originals_read(undo->pack, &node->original->contents, &detail)
+                            : buf_status(&detail);
+    struct change change = { .op = CHANGE_CREATE,
+                             .path = entry->object.path,
+                             .detail = buf_str(&detail) };
+    if (r == 0)
+        r = journal_intend(undo, &change);
+    if (r == 0)
+        r = journal_outcome(undo, &change,
+                            make(entry, type, str_after(change.detail, DETAIL_SYMLINK)));
+    if (r == 0)
+        r = entry_refresh(entry);
+    if (r < 0)
+        return r;
+    if (!object_is(&entry->object, type) || (type != S_IFDIR && entry->object.stat.stx_nlink > 1))
+        return -ESTALE;
+    if (type == S_IFDIR)
+        return or_errno(chmod(fd_path(entry->object.fd).text, S_IRWXU));
+    r = type == S_IFREG ? restore_contents(undo, node, &entry->object) : 0;
+    return r < 0 ? r : restore_attributes(undo, node->original, &entry->object, true);
+}
+
+int rebuild_in_place(struct undo *undo, const struct node *node, const struct object *object)
+{
+    bool written = node->written;
+    struct change change = { .op = written ? CHANGE_MODIFY : CHANGE_ATTR, .path = object->path };
+
+    /* These steps can stop half way, so their record stands even if one fails. */
+    int r = journal_keep(undo, object, written);
+    if (r == 0)
+        r = journal_note(undo, &change);
+    if (r == 0 && written)
+        r = restore_contents(undo, node, object);
+    if (r == 0 && written)
+        r = journal_note(undo, &(struct change){ .op = CHANGE_ATTR, .path = object->path });
+    if (r == 0)
+        r = restore_attributes(undo, node->original, object, object_is(object, S_IFDIR));
+    return r < 0 ? r
+                 : journal_note(undo,
+                                &(struct change){ .op = CHANGE_RESTORED, .path = object->path });
+}

@@ -1,0 +1,266 @@
+/* What an undo does and what it leaves, for people and as JSON. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "audit/json.h"
+#include "audit/undo/bounds.h"
+#include "audit/undo/stages.h"
+#include "base/array.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum action {
+    ACTION_RESTORE,
+    ACTION_RECREATE,
+    ACTION_MOVE,
+    ACTION_REMOVE,
+    ACTION_LEAVE,
+    ACTION_UNKEPT,
+    ACTION_COUNT,
+};
+
+static const char *const action_names[ACTION_COUNT] = { "restore", "recreate", "move",
+                                                        "remove",  "leave",    "unkept" };
+
+static const struct {
+    const char *name, *text;
+} obstacles[] = {
+    [OBSTACLE_CHANGED] = { "changed", "it has changed since the run" },
+    [OBSTACLE_GONE] = { "gone", "it has been deleted or moved since the run" },
+    [OBSTACLE_OCCUPIED] = { "occupied", "something has been put there since the run" },
+    [OBSTACLE_REDIRECTED] = { "symlink", "a symbolic link is now on the way to it" },
+    [OBSTACLE_NOT_EMPTY] = { "not-empty", "something in it stays" },
+    [OBSTACLE_NO_WAY_BACK] = { "no-way-back", "what is there cannot go back where it was" },
+    [OBSTACLE_NO_DIRECTORY] = { "no-directory", "its directory is gone" },
+    [OBSTACLE_REPOSITORY_USED] = { "repository-used", "the repository has been used since the run, "
+                                                      "so it stays whole" },
+    [OBSTACLE_REPOSITORY_PARTIAL] = { "repository-partial",
+                                      "not all of the repository can go back, so it stays whole" },
+    [OBSTACLE_OUTSIDE] = { "outside-keep", "it was changed outside `keep`" },
+    [OBSTACLE_PAST_CAP] = { "past-cap", "its original was past the cap" },
+    [OBSTACLE_PRUNED] = { "pruned", "its original has been pruned" },
+    [OBSTACLE_DAMAGED] = { "damaged", "its saved original does not match the signed digest" },
+    [OBSTACLE_FAILED] = { "failed", NULL },
+};
+
+struct report_line {
+    enum action action;
+    char *path, *from;
+    const struct problem *problem; /* The slot's or node's, which a failed step may yet set. */
+    enum obstacle obstacle;        /* One that is known already. */
+};
+
+static char *copy_path(const struct model *model, const struct slot *slot, bool at_home)
+{
+    char path[PATH_MAX];
+
+    if ((at_home || slot_path(model, slot, path) < 0) && slot_home_path(model, slot, path) < 0)
+        snprintf(path, sizeof(path), ".../%s", slot->name);
+    return strdup(path);
+}
+
+static int add_line(struct undo *undo, struct report_line line, const struct slot *slot,
+                    const struct slot *from)
+{
+    if (array_reserve(&undo->lines, &undo->line_capacity, undo->line_count + 1) < 0)
+        return -ENOMEM;
+    line.path = copy_path(&undo->model, slot, slot->original != NULL);
+    line.from = from ? copy_path(&undo->model, from, false) : NULL;
+    undo->lines[undo->line_count++] = line;
+    return line.path && (line.from || !from) ? 0 : -ENOMEM;
+}
+
+static bool is_moving_home(const struct node *node)
+{
+    for (const struct slot *home = node->homes; home; home = home->next_home)
+        if (slot_is_due(home))
+            return true;
+    return false;
+}
+
+/* A new or deleted directory stands for all that is in it. */
+static int gather_unwanted(struct undo *undo, const struct slot *slot)
+{
+    const struct node *directory = slot->directory;
+
+    if (!slot_differs(slot) || directory->created ||
+        (!directory->names && directory != &undo->model.root) ||
+        (slot->current && !slot->original && is_moving_home(slot->current)))
+        return 0;
+    return add_line(undo, (struct report_line){ .obstacle = OBSTACLE_OUTSIDE }, slot, NULL);
+}
+
+static int gather_slot(struct undo *undo, const struct slot *slot)
+{
+    const struct node *node = slot->original;
+    struct report_line line = { .problem = &slot->problem };
+
+    if (!slot->wanted)
+        return gather_unwanted(undo, slot);
+    if (!node && is_moving_home(slot->current))
+        return 0;
+
+    bool moves = node && node->names && !node_home_held(node);
+    line.action = !node           ? ACTION_REMOVE
+                  : moves         ? ACTION_MOVE
+                  : slot->current ? ACTION_RESTORE
+                                  : ACTION_RECREATE;
+    return add_line(undo, line, slot, moves ? node->names : NULL);
+}
+
+static int gather_node(struct undo *undo, const struct node *node)
+{
+    const struct slot *slot = node_home_held(node)   ? node_home_held(node)
+                              : is_moving_home(node) ? node->homes
+                                                     : node->names;
+    int r = 0;
+
+    if (!slot)
+        return 0;
+    if (node->held_whole)
+        r = add_line(undo, (struct report_line){ .obstacle = node->held_whole }, node->names, NULL);
+    if (r == 0 && node->changed_unkept && !node->created && node->unusable != OBSTACLE_PAST_CAP)
+        r = add_line(undo, (struct report_line){ .obstacle = OBSTACLE_OUTSIDE }, slot, NULL);
+    if (r < 0 || !node->names || !node_is_altered(node) || node->unusable == OBSTACLE_OUTSIDE ||
+        (node->problem.obstacle && !node_home_held(node)))
+        return r;
+    return add_line(undo,
+                    (struct report_line){ ACTION_RESTORE, .problem = &node->problem,
+                                          .obstacle = node->unusable },
+                    slot, NULL);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    const struct report_line *left = a, *right = b;
+    int order = strcmp(left->path, right->path);
+
+    return order ? order : (int)right->action - (int)left->action;
+}
+
+int report_gather(struct undo *undo)
+{
+    const struct model *model = &undo->model;
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && i < model->slot_count; i++)
+        r = gather_slot(undo, model->slots[i]);
+    for (size_t i = 0; r == 0 && i < model->node_count; i++)
+        r = gather_node(undo, model->nodes[i]);
+    if (r == 0 && undo->line_count > 0)
+        qsort(undo->lines, undo->line_count, sizeof(*undo->lines), compare_lines);
+    return r;
+}
+
+int report_gather_failures(struct undo *undo, size_t first_slot)
+{
+    int r = 0;
+
+    for (size_t i = first_slot; r == 0 && i < undo->model.slot_count; i++) {
+        const struct slot *slot = undo->model.slots[i];
+
+        if (slot->problem.obstacle)
+            r = add_line(undo, (struct report_line){ .problem = &slot->problem }, slot, NULL);
+    }
+    return r;
+}
+
+void report_free(struct undo *undo)
+{
+    for (size_t i = 0; i < undo->line_count; i++) {
+        free(undo->lines[i].path);
+        free(undo->lines[i].from);
+    }
+    free(undo->lines);
+}
+
+static const char *problem_text(struct problem problem)
+{
+    return problem.obstacle == OBSTACLE_FAILED ? strerror(-problem.error)
+                                               : obstacles[problem.obstacle].text;
+}
+
+static void add_short_path(const struct undo *undo, const char *path, struct buf *out)
+{
+    const char *rest = path_beneath(path, undo->workspace);
+
+    text_escape_str(out, !rest ? path : *rest ? rest + 1 : ".");
+}
+
+static void write_plain(const struct undo *undo, const struct report_line *line,
+                        struct problem problem, struct buf *out)
+{
+    buf_printf(out, "%-9s", action_names[line->action]);
+    if (line->action == ACTION_MOVE) {
+        add_short_path(undo, line->from, out);
+        buf_add_str(out, " -> ");
+    }
+    add_short_path(undo, line->path, out);
+    if (problem.obstacle)
+        buf_printf(out, ": %s", problem_text(problem));
+    buf_add_char(out, '\n');
+}
+
+static void write_json(const struct undo *undo, const struct report_line *line,
+                       struct problem problem, struct buf *out)
+{
+    buf_printf(out, "{\"run\":\"%s\",\"action\":\"%s\"", undo->request->run->id,
+               action_names[line->action]);
+    json_add_text(out, "path", line->path);
+    if (line->from)
+        json_add_text(out, "from", line->from);
+    if (problem.obstacle) {
+        json_add_text(out, "reason", obstacles[problem.obstacle].name);
+        json_add_text(out, "detail", problem_text(problem));
+    }
+    buf_add_str(out, "}\n");
+}
+
+static void write_summary(const struct undo *undo, const uint64_t counts[ACTION_COUNT],
+                          uint64_t outside, struct buf *out)
+{
+    uint64_t undone = 0;
+
+    for (enum action action = 0; action < ACTION_LEAVE; action++)
+        undone += counts[action];
+    if (outside > OUTSIDE_NAMED_MAX)
+        buf_printf(out, "%-9s%" PRIu64 " more outside `keep`; --json lists them\n",
+                   action_names[ACTION_UNKEPT], outside - OUTSIDE_NAMED_MAX);
+    buf_printf(out, "run %s: %" PRIu64 " %s, %" PRIu64 " left alone, %" PRIu64 " not kept\n",
+               undo->request->run->id, undone, undo->request->dry_run ? "to undo" : "undone",
+               counts[ACTION_LEAVE], counts[ACTION_UNKEPT]);
+    if (undo->journal)
+        buf_printf(out, "`remit undo %s` takes this back\n", spool_run_id(undo->journal));
+    else if (undone == 0 && *undo->earlier_undo)
+        buf_printf(out, "it was undone by run %s\n", undo->earlier_undo);
+}
+
+bool report_write(const struct undo *undo, struct buf *out)
+{
+    uint64_t counts[ACTION_COUNT] = { 0 }, outside = 0;
+
+    for (size_t i = 0; i < undo->line_count; i++) {
+        struct report_line line = undo->lines[i];
+        struct problem problem = line.problem && line.problem->obstacle
+                                     ? *line.problem
+                                     : (struct problem){ line.obstacle, 0 };
+        bool is_outside = problem.obstacle == OBSTACLE_OUTSIDE;
+
+        if (problem.obstacle == OBSTACLE_IMPLIED ||
+            (is_outside && undo->tmpdir && path_beneath(line.path, undo->tmpdir)))
+            continue;
+        if (problem.obstacle)
+            line.action = problem.obstacle >= OBSTACLE_OUTSIDE && problem.obstacle < OBSTACLE_FAILED
+                              ? ACTION_UNKEPT
+                              : ACTION_LEAVE;
+        counts[line.action]++;
+        outside += is_outside;
+        if (undo->request->json)
+            write_json(undo, &line, problem, out);
+        else if (!is_outside || outside <= OUTSIDE_NAMED_MAX)
+            write_plain(undo, &line, problem, out);
+    }
+    if (!undo->request->json)
+        write_summary(undo, counts, outside, out);
+    return counts[ACTION_LEAVE] + counts[ACTION_UNKEPT] > outside;
+}

@@ -1,0 +1,255 @@
+/* Compares the model with the disk, and the originals with their digests. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "audit/undo/journal.h"
+#include "base/owner.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static bool lacks_a_name(const struct node *node)
+{
+    return node->unseen_homes > 0 && !node->names;
+}
+
+static int note_hard_link(const struct tree_item *item, void *context)
+{
+    struct undo *undo = context;
+    struct inode_name inode;
+    char path[PATH_MAX];
+
+    if (S_ISDIR(item->stat.stx_mode) || path_join(undo->workspace, item->relative_path, path) < 0)
+        return 0;
+    inode = inode_name(&item->stat);
+    if (!model_misses_name(&undo->model, &inode))
+        return 0;
+    struct slot *slot = model_slot(&undo->model, path);
+    if (slot)
+        model_add_hard_link(&undo->model, slot, &inode);
+    return slot ? 0 : -ENOMEM;
+}
+
+/* A file that has lost every name in the records may live on under another, and have changed. */
+static int find_hard_links(struct undo *undo)
+{
+    for (size_t i = 0; i < undo->model.node_count; i++)
+        if (lacks_a_name(undo->model.nodes[i])) {
+            struct tree_visitor visitor = { .enter = note_hard_link, .context = undo };
+            cleanup_fd int top = open_without_links(AT_FDCWD, undo->workspace, O_PATH);
+
+            /* What is not found comes back as a file of its own. */
+            return top >= 0 && tree_walk(top, &visitor) == -ENOMEM ? -ENOMEM : 0;
+        }
+    return 0;
+}
+
+/* For a file that has no digest: one that was only given another mode, or open in a crash. */
+static bool times_show_change(const struct undo *undo, const struct node *node,
+                              const struct statx *file)
+{
+    const struct original *original = node->original;
+
+    if (original && original->mtime.tv_sec == file->stx_mtime.tv_sec &&
+        original->mtime.tv_nsec == file->stx_mtime.tv_nsec)
+        return false;
+    return is_after_run(undo, file->stx_mtime) && is_after_run(undo, file->stx_ctime);
+}
+
+static int digest_of(const struct undo *undo, const struct object *object, uint8_t ret[DIGEST_SIZE])
+{
+    char target[PATH_MAX];
+
+    if (object_is(object, S_IFLNK)) {
+        int r = read_link_at(object->fd, "", target);
+
+        return r < 0 ? r : crypto_hash_sha256(ret, (const uint8_t *)target, strlen(target));
+    }
+    int r = digest_object(&undo->proc, object->fd, ret);
+    if (r == -EACCES && !undo->request->dry_run &&
+        owner_borrow(object->fd, &object->stat, S_IRUSR)) {
+        r = digest_object(&undo->proc, object->fd, ret);
+        owner_repay(object->fd, &object->stat);
+    }
+    return r;
+}
+
+/* 0 if OBJECT is as the records leave NODE, -ESTALE if it is not. */
+static int compare(const struct undo *undo, const struct node *node, const struct object *object)
+{
+    bool has_contents = object_is(object, S_IFREG) || object_is(object, S_IFLNK);
+    uint8_t sha256[DIGEST_SIZE];
+
+    if (node->type && !object_is(object, node->type))
+        return -ESTALE;
+    if (node->unsettled)
+        return 0;
+    /* Not the set-id bits, which a write or a new owner clears. */
+    if (node->mode != MODE_UNKNOWN && ((object->stat.stx_mode ^ (mode_t)node->mode) & ACCESSPERMS))
+        return -ESTALE;
+    if (!has_contents)
+        return 0;
+
+    int r = node->has_digest ? digest_of(undo, object, sha256) : -EACCES;
+    if (r == -EACCES)
+        return times_show_change(undo, node, &object->stat) ? -ESTALE : 0;
+    return r < 0 ? r : memcmp(sha256, node->sha256, DIGEST_SIZE) == 0 ? 0 : -ESTALE;
+}
+
+/* The run may have shut its own user out. The mode is put right at the end, or goes with it. */
+static int unlock(struct undo *undo, const struct object *directory)
+{
+    mode_t mode = (directory->stat.stx_mode & ALLPERMS) | S_IRWXU;
+    char detail[16];
+    struct change change = { .op = CHANGE_ATTR, .path = directory->path, .detail = detail };
+
+    if (undo->request->dry_run || (directory->stat.stx_mode & S_IRWXU) == S_IRWXU ||
+        directory->stat.stx_uid != geteuid())
+        return 0;
+    snprintf(detail, sizeof(detail), DETAIL_MODE "%04o", mode);
+    int r = journal_keep(undo, directory, false);
+    if (r == 0)
+        r = journal_intend(undo, &change);
+    return r < 0
+               ? r
+               : journal_outcome(undo, &change, or_errno(chmod(fd_path(directory->fd).text, mode)));
+}
+
+static bool has_strangers(const struct undo *undo, struct node *node, const struct object *object)
+{
+    cleanup(closedirp) DIR *directory = opendir(fd_path(object->fd).text);
+
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        const struct slot *slot = model_find_child(&undo->model, node, entry->d_name);
+
+        if (!(slot && slot->current) && !str_equal(entry->d_name, ".") &&
+            !str_equal(entry->d_name, ".."))
+            return true;
+    }
+    return false;
+}
+
+static void examine(struct undo *undo, struct node *node, const struct object *object)
+{
+    /* Another of its names has been looked at, so this must be the very same file. */
+    int r = !node->examined                              ? compare(undo, node, object)
+            : stat_same_file(&node->seen, &object->stat) ? 0
+                                                         : -ESTALE;
+
+    node->examined = true;
+    node->seen = object->stat;
+    if (r == 0 && object_is(object, S_IFDIR) && (node->created || node_is_altered(node)))
+        r = unlock(undo, object);
+    if (r == 0 && object_is(object, S_IFDIR) && node->created)
+        node->has_strangers = has_strangers(undo, node, object);
+    if (r < 0)
+        node->problem = problem_from_error(r);
+}
+
+static void note_missing(struct slot *slot)
+{
+    /* Deleting it was someone's decision, unless it is in a place such as the run's $TMPDIR. */
+    if (slot->original && !slot_differs(slot))
+        slot->current->problem.obstacle = OBSTACLE_GONE;
+    else if (slot->original && slot->kept)
+        slot->problem.obstacle = OBSTACLE_GONE;
+    if (slot_differs(slot))
+        slot_put(slot, NULL);
+}
+
+static void look_at(struct undo *undo, struct slot *slot)
+{
+    DECLARE_ENTRY(entry);
+    int r = slot_open(&undo->model, slot, &entry);
+
+    if (r == -ENOENT && !slot->directory->names && slot->directory != &undo->model.root) {
+        slot_put(slot, NULL);
+    } else if (r == -EACCES && undo->request->dry_run) {
+        return;
+    } else if (r == -ENOENT || (r == 0 && !object_exists(&entry.object))) {
+        if (slot->current)
+            note_missing(slot);
+        else if (r < 0)
+            slot->problem.obstacle = OBSTACLE_NO_DIRECTORY;
+    } else if (r < 0) {
+        slot->problem = problem_from_error(r);
+        if (slot->current)
+            slot->current->problem = slot->problem;
+    } else if (!slot->current) {
+        slot->problem.obstacle = OBSTACLE_OCCUPIED;
+    } else {
+        examine(undo, slot->current, &entry.object);
+    }
+}
+
+static bool is_of_interest(const struct slot *slot)
+{
+    const struct node *node = slot->current;
+
+    if (slot->wanted || !node)
+        return slot->wanted;
+    for (const struct slot *home = node->homes; home; home = home->next_home)
+        if (home->wanted)
+            return true;
+    return node->original && (node_is_altered(node) || slot->directory->swept);
+}
+
+/* All that was in a directory which has vanished from where the run put it went with it. */
+static void forget_unreachable(struct model *model)
+{
+    char path[PATH_MAX];
+
+    for (size_t i = 0; i < model->slot_count; i++)
+        if (model->slots[i]->current && slot_path(model, model->slots[i], path) == -ENOENT)
+            slot_put(model->slots[i], NULL);
+}
+
+int survey_disk(struct undo *undo)
+{
+    cleanup(slot_list_free) struct slot_list list = { 0 };
+
+    int r = find_hard_links(undo);
+    plan_scope(&undo->model);
+    if (r == 0)
+        r = model_sorted(&undo->model, is_of_interest, &list);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; i < list.count; i++)
+        look_at(undo, list.items[i].slot);
+    forget_unreachable(&undo->model);
+    return 0;
+}
+
+static enum obstacle check_extent(const struct undo *undo, const struct extent *extent)
+{
+    if (!extent->offset)
+        return OBSTACLE_NONE;
+    int r = undo->pack < 0 ? undo->pack : originals_check(undo->pack, extent);
+    return r == 0 ? OBSTACLE_NONE : r == -ENOENT ? OBSTACLE_PRUNED : OBSTACLE_DAMAGED;
+}
+
+static enum obstacle check_original(const struct undo *undo, const struct node *node)
+{
+    const struct original *original = node->original;
+
+    if (!original || node->type == S_IFCHR)
+        return OBSTACLE_OUTSIDE;
+    if (node->names && !node_is_altered(node))
+        return OBSTACLE_NONE;
+
+    enum obstacle obstacle = check_extent(undo, &original->xattrs);
+    if (obstacle || (node->names && !node->written))
+        return obstacle;
+    if (node->type == S_IFREG && !original->contents.offset)
+        return original->past_cap ? OBSTACLE_PAST_CAP : OBSTACLE_OUTSIDE;
+    return check_extent(undo, &original->contents);
+}
+
+void survey_originals(struct undo *undo)
+{
+    for (size_t i = 0; i < undo->model.node_count; i++)
+        undo->model.nodes[i]->unusable = check_original(undo, undo->model.nodes[i]);
+}

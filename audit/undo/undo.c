@@ -1,0 +1,62 @@
+#include "audit/undo/undo.h"
+
+#include "audit/undo/journal.h"
+
+static void undo_free(struct undo *undo)
+{
+    report_free(undo);
+    model_free(&undo->model);
+    spool_free(undo->journal);
+    close_fd(&undo->journal_pack);
+    close_fd(&undo->pack);
+    proc_close(&undo->proc);
+    free(undo->retraction.path);
+    free(undo->workspace);
+    free(undo->tmpdir);
+}
+
+static int plan_and_restore(struct undo *undo)
+{
+    int r = survey_disk(undo);
+
+    if (r < 0)
+        return r;
+    survey_originals(undo);
+    plan_scope(&undo->model);
+    plan_obstacles(&undo->model);
+    repositories_protect(undo);
+    plan_obstacles(&undo->model);
+    r = report_gather(undo);
+    if (r < 0 || undo->request->dry_run)
+        return r;
+
+    size_t planned = undo->model.slot_count;
+    r = restore_all(undo);
+    return r < 0 ? r : report_gather_failures(undo, planned);
+}
+
+int undo_run(struct store *store, const struct undo_request *request, struct buf *out)
+{
+    cleanup(undo_free) struct undo undo = {
+        .request = request,
+        .store = store,
+        .proc = { -1, -1 },
+        .pack = originals_for_reading(store->dir_fd, request->run->id),
+        .journal_pack = -1,
+    };
+
+    int r = proc_open(&undo.proc);
+    if (r < 0)
+        return diag_errno(store->diag, r, "cannot use /proc");
+    r = history_load(&undo);
+    if (r < 0)
+        return r;
+    r = plan_and_restore(&undo);
+    if (r < 0)
+        diag_add_error(store->diag, r, "cannot finish undoing run %s", request->run->id);
+    else
+        r = report_write(&undo, out);
+
+    int closed = journal_close(&undo, r != 0);
+    return closed < 0 ? closed : r;
+}

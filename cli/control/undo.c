@@ -1,0 +1,117 @@
+#include <fcntl.h>
+#include <getopt.h>
+#include <sys/file.h>
+
+#include "audit/undo/undo.h"
+#include "audit/verify.h"
+#include "base/text.h"
+#include "cli/audit/common.h"
+#include "cli/control/commands.h"
+
+static const char usage[] =
+    "Usage: remit undo [RUN] [--dry-run] [--json]\n"
+    "\n"
+    "Puts back what the run changed under its policy's `keep` rules, and removes what\n"
+    "it made there. Whatever has changed since is left alone, and named. RUN is an id\n"
+    "from `remit audit list`, or the start of one; by default, the latest run.\n"
+    "\n"
+    "  -n, --dry-run   show what would be done, and change nothing\n"
+    "      --json      print one object a line\n"
+    "\n"
+    "Exits 1 if something under `keep` could not be put back.\n";
+
+static int refuse_live(const char *run, struct diag *diag)
+{
+    return diag_error(diag, -EBUSY,
+                      "run %s is still going on; wait for it, or end it with `remit revoke %s`",
+                      run, run);
+}
+
+/* A run that has only just begun is not in the store yet, and an older one must not pass for it. */
+static int check_none_starting(struct store *store, const struct live_runs *live,
+                               const char *prefix)
+{
+    for (size_t i = 0; i < live->list.count; i++) {
+        const char *id = live->list.ids[i];
+        struct run_summary known;
+        int r = prefix && !str_after(id, prefix) ? 1 : runs_get(store, id, &known);
+        cleanup_fd int socket = r == 0 ? control_connect(live->state_dir, id) : -ESRCH;
+
+        if (r < 0)
+            return r;
+        if (socket != -ESRCH)
+            return refuse_live(id, store->diag);
+    }
+    return 0;
+}
+
+static int find_ended_run(struct store *store, const struct live_runs *live, const char *prefix,
+                          struct run_summary *ret)
+{
+    int r = check_none_starting(store, live, prefix);
+
+    if (r == 0)
+        r = prefix ? runs_find(store, prefix, ret) : undo_default_run(store, ret);
+    return r < 0 ? r : ret->end_seq == NO_SEQ ? refuse_live(ret->id, store->diag) : 0;
+}
+
+/* Returns the lock. It comes first, so that a killed undo's records are there to be recovered. */
+static int lock_undos(const char *state_dir, struct diag *diag)
+{
+    cleanup_fd int state = or_errno(open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    cleanup_fd int lock =
+        state < 0 ? state
+                  : or_errno(openat(state, "undo.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    int r = lock < 0 ? lock : or_errno(flock(lock, LOCK_EX | LOCK_NB));
+
+    if (r == -ENOENT)
+        return diag_error(diag, r, "there is no audit log in %s yet", state_dir);
+    if (r == -EWOULDBLOCK)
+        return diag_error(diag, r, "another `remit undo` is at work; wait for it");
+    return r < 0 ? diag_errno(diag, r, "cannot use %s", state_dir) : take_fd(&lock);
+}
+
+static int undo(struct undo_request request, const char *prefix, struct diag *diag)
+{
+    cleanup(live_runs_free) struct live_runs live = { 0 };
+    cleanup(store_closep) struct store *store = NULL;
+    cleanup_buf struct buf out = { 0 };
+    struct run_summary run;
+    struct verified verified;
+
+    int r = live_runs_find(&live, diag);
+    cleanup_fd int lock = r < 0 ? r : lock_undos(live.state_dir, diag);
+    r = lock < 0 ? lock : audit_open(true, &store, diag);
+    if (r < 0 || diag->errors > 0)
+        return r < 0 ? r : -EIO;
+    r = find_ended_run(store, &live, prefix, &run);
+    if (r == 0)
+        r = verify_store(store, NULL, &verified);
+    if (r < 0)
+        return r;
+
+    request.state_dir = live.state_dir;
+    request.run = &run;
+    request.argv = (const char *const[]){ "remit", "undo", run.id, NULL };
+    r = undo_run(store, &request, &out);
+    return audit_print(&out, diag) < 0 ? -EIO : r;
+}
+
+int command_undo(int argc, char **argv, struct diag *diag)
+{
+    static const struct option options[] = { { "dry-run", no_argument, NULL, 'n' },
+                                             { "json", no_argument, NULL, 'j' },
+                                             { "help", no_argument, NULL, 'h' },
+                                             { 0 } };
+    struct undo_request request = { 0 };
+
+    for (int option; (option = getopt_long(argc, argv, ":nh", options, NULL)) != -1;) {
+        if (option != 'n' && option != 'j')
+            return command_help_or_error("undo", usage, option, argv, diag);
+        *(option == 'n' ? &request.dry_run : &request.json) = true;
+    }
+    if (argc - optind > 1 || (optind < argc && !*argv[optind]))
+        return diag_error(diag, EXIT_USAGE, "name one run, or none; see remit undo --help");
+    return undo(request, argv[optind], diag) == 0 && diag->errors == 0 ? EXIT_SUCCESS
+                                                                       : EXIT_FAILURE;
+}
