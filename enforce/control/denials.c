@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "base/proc.h"
 #include "base/text.h"
 #include "enforce/kernel.h"
 
@@ -23,6 +24,28 @@ static void clip(char *field, size_t room, const char *text)
         memcpy(field, text, size);
 }
 
+/* False if a writer has, or had meanwhile, the slot. */
+static bool read_slot(const struct denial_ring *ring, uint64_t number, struct kept_denial *ret)
+{
+    const struct denial_slot *slot = &ring->slots[number % DENIALS_KEPT];
+
+    if (slot->number != number)
+        return false;
+    *ret = slot->denial;
+    atomic_thread_fence(memory_order_acquire);
+    return slot->number == number;
+}
+
+/* ps is denied each process outside the run, which would crowd out all else: the first will do. */
+static bool continues_process_scan(const struct denial_ring *ring, const struct kept_denial *denial)
+{
+    struct kept_denial last;
+
+    return str_equal(denial->op, "read") && proc_path_pid(denial->path, NULL) != 0 &&
+           read_slot(ring, ring->added, &last) && str_equal(last.op, "read") &&
+           proc_path_pid(last.path, NULL) != 0;
+}
+
 void denials_add(struct denial_ring *ring, const struct audit_event *event, struct rule rule)
 {
     struct kept_denial denial = { .times = 1 };
@@ -34,6 +57,8 @@ void denials_add(struct denial_ring *ring, const struct audit_event *event, stru
     CLIP(denial.rule, rule.name);
     CLIP(denial.statement, rule.text);
     CLIP(denial.because, rule.because);
+    if (continues_process_scan(ring, &denial))
+        return;
 
     uint64_t number = ++ring->added;
     struct denial_slot *slot = &ring->slots[number % DENIALS_KEPT];
@@ -41,18 +66,6 @@ void denials_add(struct denial_ring *ring, const struct audit_event *event, stru
     atomic_thread_fence(memory_order_release);
     slot->denial = denial;
     slot->number = number;
-}
-
-/* False if a writer has, or had meanwhile, the slot. */
-static bool read_slot(const struct denial_ring *ring, uint64_t number, struct kept_denial *ret)
-{
-    const struct denial_slot *slot = &ring->slots[number % DENIALS_KEPT];
-
-    if (slot->number != number)
-        return false;
-    *ret = slot->denial;
-    atomic_thread_fence(memory_order_acquire);
-    return slot->number == number;
 }
 
 static bool is_repeat(const struct kept_denial *a, const struct kept_denial *b)
@@ -76,17 +89,30 @@ static void list_append(struct denial_list *list, struct kept_denial *denial)
     list->items[list->count++] = *denial;
 }
 
+/* A shell that tries ~/.profile before each command is worth one mention. */
+static bool is_routine(const struct denial_ring *ring, const struct kept_denial *denial,
+                       uint64_t told)
+{
+    struct kept_denial earlier;
+
+    if (!str_equal(denial->rule, "default-deny"))
+        return false;
+    for (uint64_t number = told; number > 0 && number + DENIALS_KEPT > told; number--)
+        if (read_slot(ring, number, &earlier) && is_repeat(&earlier, denial))
+            return true;
+    return false;
+}
+
 void denials_list(struct denial_ring *ring, enum denial_span span, struct denial_list *ret)
 {
     uint64_t last = ring->added;
-    uint64_t past = span == DENIALS_UNTOLD ? atomic_exchange(&ring->told, last) : 0;
+    uint64_t told = span == DENIALS_UNTOLD ? atomic_exchange(&ring->told, last) : 0;
+    uint64_t past = told + DENIALS_KEPT < last ? last - DENIALS_KEPT : told;
     struct kept_denial denial;
 
     memset(ret, 0, sizeof(*ret));
-    if (past + DENIALS_KEPT < last)
-        past = last - DENIALS_KEPT;
     for (uint64_t number = past + 1; number <= last; number++)
-        if (read_slot(ring, number, &denial))
+        if (read_slot(ring, number, &denial) && !is_routine(ring, &denial, told))
             list_append(ret, &denial);
 }
 

@@ -41,7 +41,7 @@ struct denial_list {
 
 enum denial_span {
     DENIALS_LATEST,
-    DENIALS_UNTOLD, /* Only those since this was last asked for. */
+    DENIALS_UNTOLD, /* Only those since this was last asked for, less routine repeats. */
 };
 
 void denials_add(struct denial_ring *ring, const struct audit_event *event, struct rule rule);

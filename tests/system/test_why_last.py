@@ -118,6 +118,25 @@ def test_only_the_latest_are_listed_and_repeats_are_counted(box, last):
     ]
 
 
+def test_a_look_at_every_process_stands_once(box, last):
+    box.write("private")
+    command = f"cat private /proc/[0-9]*/stat >/dev/null; {last} --json"
+    told = box.run(command, policy=WORKSPACE_ONLY + RULES).stdout
+    assert len(box.records(verdict="deny")) > 2
+    assert reasons(told) == [("read", "Not yours."), ("read", None)]
+
+
+def test_a_hook_is_told_again_only_of_what_a_rule_forbids(box, last):
+    box.write("private")
+    step = f"cat private ~/.profile; {last} --hook Done </dev/null"
+    told = parse(box.run(f"{step}; {step}", policy=WORKSPACE_ONLY + RULES).stdout)
+    texts = [each["hookSpecificOutput"]["additionalContext"] for each in told]
+    assert [("private" in text, ".profile" in text) for text in texts] == [
+        (True, True),
+        (True, False),
+    ]
+
+
 def test_names_stay_text(box, last):
     odd, long = 'private\n\x1b[2J"\udcff', "private/" + "/".join(["é" * 100] * 8)
     box.write(odd)
