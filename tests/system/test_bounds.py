@@ -130,6 +130,7 @@ BLOW_UPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BLOW_UPS)
 def test_a_blow_up_ends_in_a_short_message(box, name):
     text, message = BLOW_UPS[name]
