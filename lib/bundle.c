@@ -78,9 +78,8 @@ static int load(const char *path, const char *const *trusted_keys, struct remit_
 {
     cleanup_buf struct buf bytes = { 0 };
     char origin[PATH_MAX];
-    struct stat status;
 
-    int r = input_read(path, BUNDLE_BYTES_MAX, &bytes, &status);
+    int r = input_read(path, BUNDLE_BYTES_MAX, &bytes, NULL);
     if (r == 0)
         r = find_origin(path, origin);
     if (r < 0)

@@ -258,6 +258,11 @@ static void test_stopping(void **state)
     assert_int_equal(remit_run_stop(run), 137);
     remit_run_free(run);
 
+    run = spawn(policy, OPTIONS(SHELL("kill -STOP $$")));
+    assert_int_equal(waitid(P_ALL, 0, &(siginfo_t){ 0 }, WSTOPPED), 0);
+    assert_int_equal(remit_run_stop(run), 137);
+    remit_run_free(run);
+
     remit_run_free(spawn_sleeper(&output));
     assert_output(output, "");
 }
@@ -308,6 +313,25 @@ static void test_a_host_that_ignores_and_blocks_signals(void **state)
     signal(SIGCHLD, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void test_a_host_without_standard_streams(void **state)
+{
+    int ends[2], status = 1;
+
+    (void)state;
+    assert_int_equal(pipe(ends), 0);
+    pid_t host = fork();
+    if (host == 0) {
+        close_range(STDIN_FILENO, STDERR_FILENO, 0);
+        struct remit_run *run =
+            spawn(policy, OPTIONS(SHELL("echo ran"), .fds = (int[]){ -1, ends[1] }, .fd_count = 2));
+        _exit(dup(ends[1]) != STDIN_FILENO || finish(run) != 0);
+    }
+    close(ends[1]);
+    assert_output(ends[0], "ran\n");
+    assert_int_equal(waitpid(host, &status, 0), host);
+    assert_int_equal(status, 0);
 }
 
 static bool decides_rightly(const struct remit_policy *under)
@@ -431,6 +455,7 @@ int main(int argc, char **argv)
         TEST(test_records_span_pages),
         TEST(test_stopping),
         TEST(test_a_run_dies_with_its_host),
+        TEST(test_a_host_without_standard_streams),
         TEST(test_a_host_that_ignores_and_blocks_signals),
     };
 
