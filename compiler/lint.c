@@ -1,6 +1,82 @@
 #include "compiler/lint.h"
 
-#include "compiler/loaded.h"
+#include "base/text.h"
+#include "compiler/linter.h"
+
+/* NULL for a bundle's rule, or one that no statement gave. */
+static const struct statement *find_statement(const struct linter *linter,
+                                              const struct table_rule *rule, bool *ret_is_preset)
+{
+    const char *colon = strrchr(rule->about.name, ':');
+    uint64_t line;
+
+    if (!colon || !rule->about.text || text_to_u64(colon + 1, &line) < 0)
+        return NULL;
+    foreach (document, &linter->program->documents) {
+        if (str_after(rule->about.name, (*document)->source.name) != colon)
+            continue;
+        foreach (statement, &(*document)->syntax.statements) {
+            if (statement->first->span.line != line)
+                continue;
+
+            cleanup_buf struct buf text = { 0 };
+            statement_print(statement, &text);
+            *ret_is_preset = (*document)->file.is_preset;
+            if (str_equal(buf_str(&text), rule->about.text))
+                return statement;
+        }
+    }
+    return NULL;
+}
+
+static bool is_named_for_preset(const struct table_rule *rule)
+{
+    for (const struct embedded_file *preset = embedded_presets; preset->name; preset++) {
+        const char *rest = str_after(rule->about.name, preset->name);
+
+        if (rest && *rest == ':')
+            return true;
+    }
+    return false;
+}
+
+bool lint_concerns(const struct linter *linter, const struct table_rule *rule)
+{
+    bool is_preset = true;
+
+    if (!rule || !rule->about.text)
+        return false;
+    return !is_named_for_preset(rule) || (find_statement(linter, rule, &is_preset) && !is_preset);
+}
+
+void lint_warn(const struct linter *linter, const struct table_rule *rule, const char *format, ...)
+{
+    cleanup_buf struct buf text = { 0 };
+    va_list arguments;
+    bool is_preset;
+
+    if (!lint_concerns(linter, rule))
+        return;
+    va_start(arguments, format);
+    buf_vprintf(&text, format, arguments);
+    va_end(arguments);
+
+    const struct statement *statement = find_statement(linter, rule, &is_preset);
+    if (statement)
+        report_warning(&linter->program->report, statement->first->span, "%s", buf_str(&text));
+    else if (++*linter->unplaced <= MESSAGES_SHOWN_MAX)
+        diag_note(linter->diag, "%s: warning: %s", rule->about.name, buf_str(&text));
+    else if (*linter->unplaced == MESSAGES_SHOWN_MAX + 1)
+        diag_note(linter->diag, "further warnings are not shown");
+}
+
+const struct table_rule *lint_find_rule(const struct linter *linter, struct rule about)
+{
+    foreach (rule, &linter->layer->bundle.tables.rules)
+        if (about.text && rule->about.text == about.text && rule->about.name == about.name)
+            return rule;
+    return NULL;
+}
 
 static bool overlap(const struct place *a, const struct place *b)
 {
@@ -44,20 +120,33 @@ static const char *lint_place(const struct policy *policy, const struct table_ru
     return NULL;
 }
 
-void policy_lint(const struct policy *policy, struct diag *diag)
+static void lint_shut_hosts(const struct linter *linter)
 {
-    size_t count = 0;
-
-    foreach (bound, &policy->layers.items[FIRST_LAYER].network_rules)
+    foreach (bound, &linter->layer->network_rules)
         foreach (item, &bound->targets) {
-            const char *warning = lint_place(policy, bound->rule, &item->place);
+            const char *warning = lint_place(linter->policy, bound->rule, &item->place);
 
-            if (warning && count++ == MESSAGES_SHOWN_MAX) {
-                diag_note(diag, "further warnings are not shown");
-                return;
-            }
             if (warning)
-                diag_note(diag, "%s: warning: %s: %s", bound->rule->about.name, item->glob,
-                          warning);
+                lint_warn(linter, bound->rule, "%s: %s", item->glob, warning);
         }
+}
+
+int policy_lint(const struct policy_request *request, const struct policy *policy,
+                struct program *program, struct diag *diag)
+{
+    cleanup_arena struct arena arena = { 0 };
+    struct linter linter = { request,       policy, &policy->layers.items[FIRST_LAYER],
+                             program,       &arena, diag,
+                             &(size_t){ 0 } };
+
+    lint_shut_hosts(&linter);
+    lint_guardrails(&linter);
+
+    int r = lint_exposures(&linter);
+    if (r < 0)
+        return r;
+    r = lint_idle_rules(&linter);
+    if (r < 0 || (r = arena_status(&arena)) < 0)
+        return diag_errno(diag, r, "cannot check the policy");
+    return report_finish(&program->report, diag);
 }

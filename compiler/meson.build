@@ -1,4 +1,5 @@
 subdir('learn')
+subdir('diff')
 subdir('seccomp')
 compiler_dependencies = [policy_lang, libseccomp, pcre2, sodium]
 
@@ -68,6 +69,10 @@ policy_lib = static_library(
     'labels.c',
     'layer.c',
     'lint.c',
+    'lint_exposures.c',
+    'lint_guardrails.c',
+    'lint_idle.c',
+    'lint_uses.c',
     'load.c',
     'match.c',
     'moves.c',
@@ -81,6 +86,7 @@ policy_lib = static_library(
     'trust.c',
   ),
   learn_sources,
+  diff_sources,
   embedded_default,
   c_args: '-DREMIT_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
   link_with: compile_lib,

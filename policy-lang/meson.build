@@ -6,6 +6,7 @@ policy_lang_lib = static_library(
   files(
     'arena.c',
     'expand.c',
+    'format.c',
     'glob.c',
     'lexer.c',
     'parse_clause.c',

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/policy/commands.h"
+#include "cli/policy/messages.h"
 #include "cli/policy/plan.h"
 #include "cli/policy/rehearsal.h"
 #include "compiler/expect.h"
@@ -9,73 +10,124 @@
 
 static const char usage[] =
     "Usage: remit check [OPTION]... FILE\n\n"
-    "Reports the errors in a policy, a bundle or a preset, and runs its `expect` statements.\n"
-    "Exits with 1 if there is an error or an expectation fails.\n\n"
-    "  --plan            Show which mechanism enforces each rule\n" REHEARSAL_HELP;
+    "Reports the errors and likely mistakes in a policy, a bundle or a preset, and runs its\n"
+    "`expect` statements. Exits with 1 if there is an error or an expectation fails.\n\n"
+    "  --plan            Show which mechanism enforces each rule\n"
+    "  --json            Print everything as one JSON object\n" REHEARSAL_HELP;
 
 static const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";
 }
 
-static void print_summary(const char *name, const struct policy *policy, bool is_bundle,
-                          struct expect_counts counts)
-{
-    const struct bundle *bundle = &policy->layers.items[FIRST_LAYER].bundle;
-    size_t rules = bundle->tables.assignments.count;
+struct result {
+    const char *name;
+    const struct policy *policy; /* NULL if the check failed. */
+    bool is_bundle, wants_plan;
+    struct expect_counts counts;
+};
 
-    foreach (rule, &bundle->tables.rules)
+static const struct bundle *bundle_of(const struct result *result)
+{
+    return &result->policy->layers.items[FIRST_LAYER].bundle;
+}
+
+static size_t count_rules(const struct tables *tables)
+{
+    size_t rules = tables->assignments.count;
+
+    foreach (rule, &tables->rules)
         rules += rule->about.text != NULL;
-    print_inert("", name, ": ");
+    return rules;
+}
+
+static void print_text(const struct result *result)
+{
+    const struct bundle *bundle = bundle_of(result);
+    size_t rules = count_rules(&bundle->tables), held = result->counts.held;
+
+    if (result->wants_plan)
+        print_plan(result->policy);
+    print_inert("", result->name, ": ");
     printf("ok, %zu rule%s", rules, plural(rules));
-    if (is_bundle)
+    if (result->is_bundle)
         printf(", %s%s", *bundle->signer ? "signed by " : "unsigned", bundle->signer);
     else
-        printf(", %zu expectation%s met", counts.held, plural(counts.held));
-    if (counts.overridden > 0)
-        printf(", %zu inherited and overridden", counts.overridden);
+        printf(", %zu expectation%s met", held, plural(held));
+    if (result->counts.overridden > 0)
+        printf(", %zu inherited and overridden", result->counts.overridden);
     putchar('\n');
 }
 
-static int check(struct rehearsal *rehearsal, bool wants_plan, struct diag *diag)
+static int print_json(const struct result *result, struct diag *diag)
+{
+    cleanup_buf struct buf out = { 0 };
+
+    buf_printf(&out, "{\"ok\":%s", result->policy ? "true" : "false");
+    json_add_member(&out, "policy", result->name);
+    json_add_messages(&out, diag);
+    if (result->policy) {
+        const struct bundle *bundle = bundle_of(result);
+
+        buf_printf(&out, ",\"rules\":%zu,\"expectations\":%zu,\"overridden\":%zu",
+                   count_rules(&bundle->tables), result->counts.held, result->counts.overridden);
+        json_add_member(&out, "digest", bundle->digest);
+        if (*bundle->signer)
+            json_add_member(&out, "signer", bundle->signer);
+        if (result->wants_plan)
+            json_add_plan(&out, result->policy);
+    }
+    if (buf_status(&out) < 0)
+        return diag_errno(diag, -ENOMEM, "cannot print the result");
+    printf("%s}\n", buf_str(&out));
+    return 0;
+}
+
+static int check(struct rehearsal *rehearsal, struct result result, bool json, struct diag *diag)
 {
     cleanup(policy_freep) struct policy *policy = NULL;
     struct policy_request request;
     struct program program;
-    struct expect_counts counts;
 
-    if (rehearsal_request(rehearsal, &request, diag) < 0 ||
-        policy_load_program(&request, &policy, &program, diag) < 0 ||
-        expect_run(&request, policy, &program, &counts, diag) < 0)
+    if (rehearsal_request(rehearsal, &request, diag) == 0 &&
+        policy_load_program(&request, &policy, &program, diag) == 0 &&
+        expect_run(&request, policy, &program, &result.counts, diag) == 0 &&
+        policy_lint(&request, policy, &program, diag) == 0) {
+        result.policy = policy;
+        result.is_bundle = program.units.count == 0;
+    }
+    if (json && print_json(&result, diag) < 0)
         return EXIT_FAILURE;
-    policy_lint(policy, diag);
     diag_flush(diag);
-    if (wants_plan)
-        print_plan(policy);
-    print_summary(request.files[0], policy, program.units.count == 0, counts);
-    return EXIT_SUCCESS;
+    if (!json && result.policy)
+        print_text(&result);
+    return result.policy ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int command_check(int argc, char **argv, struct diag *diag)
 {
     enum {
         PLAN = 0x100,
+        JSON,
         WORKSPACE,
         SET
     };
     static const struct option options[] = {
         { "plan", no_argument, NULL, PLAN },
+        { "json", no_argument, NULL, JSON },
         { "workspace", required_argument, NULL, WORKSPACE },
         { "set", required_argument, NULL, SET },
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
     cleanup(rehearsal_free) struct rehearsal rehearsal = { 0 };
-    bool wants_plan = false;
+    bool wants_plan = false, json = false;
 
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == PLAN) {
             wants_plan = true;
+        } else if (option == JSON) {
+            json = true;
         } else if (option == WORKSPACE) {
             rehearsal.named_workspace = optarg;
         } else if (option == SET) {
@@ -91,5 +143,5 @@ int command_check(int argc, char **argv, struct diag *diag)
     if (argc - optind != 1)
         return diag_error(diag, EXIT_USAGE, "check takes one policy; see remit check --help");
     list_add(&rehearsal.arena, &rehearsal.files, argv[optind]);
-    return check(&rehearsal, wants_plan, diag);
+    return check(&rehearsal, (struct result){ argv[optind], .wants_plan = wants_plan }, json, diag);
 }

@@ -2,9 +2,20 @@
 
 #include <stdio.h>
 
+#include "base/array.h"
+#include "cli/policy/messages.h"
 #include "cli/policy/rehearsal.h"
 #include "compiler/loaded.h"
 #include "enforce/limits.h"
+
+static const char *const caveats[] = {
+    "Exec rules are guardrails: a copy, ld.so or an interpreter gets around them. To stop\n"
+    "an effect, deny reading or writing the files at stake. `remit doctor` tests the\n"
+    "mechanisms.",
+    "A connection from outside to a port or socket at which the run listens, on loopback too,\n"
+    "is not judged, not recorded and not cut by a label. Rules on addresses do not bind a\n"
+    "name that goes through an upstream proxy (http_proxy, https_proxy).",
+};
 
 static const char *file_mechanism(const struct table_rule *rule)
 {
@@ -51,8 +62,20 @@ static const char *mechanism_of(const struct table_rule *rule)
     }
 }
 
-static void print_step(const struct rule *rule, const char *mechanism)
+typedef void step_writer(const struct rule *rule, const char *mechanism, struct buf *out);
+
+static void write_steps(const struct policy *policy, step_writer *write_step, struct buf *out)
 {
+    foreach (layer, &policy->layers)
+        foreach (rule, &layer->bundle.tables.rules)
+            write_step(&rule->about, mechanism_of(rule), out);
+    foreach (assignment, &policy->assignments)
+        write_step(&assignment->about, "launcher", out);
+}
+
+static void print_step(const struct rule *rule, const char *mechanism, struct buf *unused)
+{
+    (void)unused;
     print_inert("", rule->name, ": ");
     print_inert("", rule->text ? rule->text : rule->because, "\n");
     printf("    enforced by: %s\n", mechanism);
@@ -60,16 +83,34 @@ static void print_step(const struct rule *rule, const char *mechanism)
 
 void print_plan(const struct policy *policy)
 {
-    foreach (layer, &policy->layers)
-        foreach (rule, &layer->bundle.tables.rules)
-            print_step(&rule->about, mechanism_of(rule));
-    foreach (assignment, &policy->assignments)
-        print_step(&assignment->about, "launcher");
-    puts("\nExec rules are guardrails: a copy, ld.so or an interpreter gets around them. To stop\n"
-         "an effect, deny reading or writing the files at stake. `remit doctor` tests the\n"
-         "mechanisms.\n");
-    puts(
-        "A connection from outside to a port or socket at which the run listens, on loopback too,\n"
-        "is not judged, not recorded and not cut by a label. Rules on addresses do not bind a\n"
-        "name that goes through an upstream proxy (http_proxy, https_proxy).\n");
+    write_steps(policy, print_step, NULL);
+    putchar('\n');
+    for (size_t i = 0; i < ARRAY_SIZE(caveats); i++)
+        printf("%s\n\n", caveats[i]);
+}
+
+static void add_step(const struct rule *rule, const char *mechanism, struct buf *out)
+{
+    bool is_first = out->size == 0 || out->data[out->size - 1] == '[';
+
+    buf_printf(out, "%s{\"guardrail\":%s", is_first ? "" : ",",
+               strstr(mechanism, "guardrail") ? "true" : "false");
+    json_add_member(out, "rule", rule->name);
+    json_add_member(out, "text", rule->text ? rule->text : rule->because);
+    json_add_member(out, "mechanism", mechanism);
+    buf_add_char(out, '}');
+}
+
+void json_add_plan(struct buf *out, const struct policy *policy)
+{
+    buf_add_str(out, ",\"plan\":[");
+    write_steps(policy, add_step, out);
+    buf_add_str(out, "],\"caveats\":[");
+    for (size_t i = 0; i < ARRAY_SIZE(caveats); i++) {
+        buf_add_str(out, i > 0 ? ",\"" : "\"");
+        for (const char *at = caveats[i]; *at; at++)
+            buf_add_char(out, (char)(*at == '\n' ? ' ' : *at));
+        buf_add_char(out, '"');
+    }
+    buf_add_char(out, ']');
 }

@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_diag(policy_load_program(&request, &policy, &program, &diag), &diag);
     if (!policy)
         return 0;
-    policy_lint(policy, &diag);
+    check_diag(policy_lint(&request, policy, &program, &diag), &diag);
     check_diag(expect_run(&request, policy, &program, &counts, &diag), &diag);
     compare_with_bundle(policy, file);
     return 0;

@@ -1,6 +1,6 @@
 policy_support = static_library('policy-support', 'support.c', dependencies: [compiler, cmocka])
 
-foreach name : ['bundle', 'decide', 'labels', 'network', 'reference', 'scale', 'servers']
+foreach name : ['bundle', 'decide', 'diff', 'labels', 'network', 'reference', 'scale', 'servers']
   program = executable(
     'test-' + name,
     'test_' + name + '.c',

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "compiler/bundle.h"
-#include "compiler/lint.h"
 #include "compiler/question.h"
 
 #define HEADER_SIZE 20
@@ -54,7 +53,6 @@ static void ask_network_and_servers(const struct policy *policy)
         { .subject = SUBJECT_RESOURCE, .target = "r://a" },
     };
     cleanup_arena struct arena arena = { 0 };
-    cleanup_diag struct diag diag = { 0 };
     struct value_view text = { VALUE_STRING, .string = "b", .size = 1 };
     size_t count;
     const struct policy_server *server = policy_servers(policy, &count);
@@ -71,7 +69,6 @@ static void ask_network_and_servers(const struct policy *policy)
         assert_non_null(answer.rule.name);
     }
     policy_decide_lookup(policy, "n.t", 1, NULL);
-    policy_lint(policy, &diag);
 }
 
 static void ask_everything(const struct policy *policy)

@@ -1,0 +1,175 @@
+#include <getopt.h>
+#include <stdio.h>
+
+#include "audit/undo/bounds.h"
+#include "cli/policy/commands.h"
+#include "cli/policy/messages.h"
+#include "cli/policy/rehearsal.h"
+#include "compiler/diff/diff.h"
+
+#define EXIT_WIDER 1
+#define EXIT_TROUBLE 2
+
+static const char usage[] =
+    "Usage: remit diff [OPTION]... OLD NEW\n\n"
+    "Shows what the policy, bundle or preset NEW permits that OLD did not, with an example of\n"
+    "each widening. What cannot be decided counts as wider.\n"
+    "Exits with 0 if NEW permits nothing more, 1 if it does or may, and 2 on an error.\n\n"
+    "  -p, --policy FILE A policy that goes first; OLD and NEW then tighten it\n"
+    "  --json            Print the result as a JSON object\n" REHEARSAL_HELP;
+
+static const char *const side_names[SIDES] = { "old", "new" };
+
+static void print_stance(enum side side, const struct stance *stance)
+{
+    printf("  %s: ", side_names[side]);
+    print_inert("", stance->outcome, stance->rule.name ? "" : "\n");
+    if (stance->rule.name)
+        print_inert(", by ", stance->rule.name, stance->rule.text ? "" : "\n");
+    if (stance->rule.text)
+        print_inert(": ", stance->rule.text, "\n");
+}
+
+static void add_operations(struct buf *out, unsigned operations, const char *quote,
+                           const char *separator)
+{
+    for (; operations; operations &= operations - 1)
+        buf_printf(out, "%s%s%s%s", quote, file_op_name(operations & -operations), quote,
+                   operations & (operations - 1) ? separator : "");
+}
+
+static void print_widening(const struct widening *widening)
+{
+    cleanup_buf struct buf operations = { 0 };
+
+    print_inert(widening->undecided ? "may be wider: " : "wider: ", widening->example, "\n");
+    for (enum side side = OLD; side < SIDES && widening->stances[side].outcome; side++)
+        print_stance(side, &widening->stances[side]);
+    add_operations(&operations, widening->operations, "", " ");
+    if (widening->operations & (widening->operations - 1))
+        printf("  operations: %s\n", buf_str(&operations));
+    if (widening->undecided)
+        printf("  cannot decide: %s\n", widening->undecided);
+    putchar('\n');
+}
+
+static void print_text(const struct diff_request *request, const struct difference *difference)
+{
+    size_t count = difference->widenings.count, undecided = 0;
+
+    if (difference->supposition)
+        printf("%s\n\n", difference->supposition);
+    foreach (widening, &difference->widenings) {
+        print_widening(widening);
+        undecided += widening->undecided != NULL;
+    }
+    print_inert("", request->names[NEW],
+                count == 0          ? " permits nothing more than "
+                : count > undecided ? " permits more than "
+                                    : " may permit more than ");
+    print_inert("", request->names[OLD], "");
+    if (count > 0)
+        printf(": %s%zu widening%s", difference->has_more ? "at least " : "", count,
+               count == 1 ? "" : "s");
+    if (undecided > 0)
+        printf(", %zu undecided", undecided);
+    putchar('\n');
+}
+
+static void add_widening(struct buf *out, const struct widening *widening)
+{
+    buf_printf(out, "{\"kind\":\"%s\",\"why\":%s", widening->kind,
+               widening->is_question ? "true" : "false");
+    json_add_member(out, "example", widening->example);
+    json_add_member(out, "undecided", widening->undecided);
+    if (widening->operations) {
+        buf_add_str(out, ",\"operations\":[");
+        add_operations(out, widening->operations, "\"", ",");
+        buf_add_char(out, ']');
+    }
+    for (enum side side = OLD; side < SIDES && widening->stances[side].outcome; side++) {
+        const struct stance *stance = &widening->stances[side];
+
+        buf_printf(out, ",\"%s\":", side_names[side]);
+
+        size_t start = out->size;
+        json_add_member(out, "outcome", stance->outcome);
+        json_add_member(out, "rule", stance->rule.name);
+        json_add_member(out, "text", stance->rule.text);
+        buf_add_char(out, '}');
+        if (!out->failed)
+            out->data[start] = '{';
+    }
+    buf_add_char(out, '}');
+}
+
+static int print_json(const struct difference *difference)
+{
+    cleanup_buf struct buf out = { 0 };
+
+    buf_printf(&out, "{\"wider\":%s,\"complete\":%s",
+               difference->widenings.count > 0 ? "true" : "false",
+               difference->has_more ? "false" : "true");
+    json_add_member(&out, "supposition", difference->supposition);
+    buf_add_str(&out, ",\"widenings\":[");
+    foreach (widening, &difference->widenings) {
+        buf_add_str(&out, widening > difference->widenings.items ? "," : "");
+        add_widening(&out, widening);
+    }
+    buf_add_str(&out, "]}");
+    if (!out.failed)
+        puts(buf_str(&out));
+    return buf_status(&out);
+}
+
+static int diff(struct rehearsal *rehearsal, char **names, bool json, struct diag *diag)
+{
+    cleanup(difference_free) struct difference difference = { 0 };
+    struct diff_request request = { { names[OLD], names[NEW] },
+                                    .is_workspace_named = rehearsal->named_workspace != NULL,
+                                    .originals_bytes = ORIGINALS_BYTES_DEFAULT };
+
+    if (rehearsal_request(rehearsal, &request.launch, diag) < 0 ||
+        policy_diff(&request, &difference, diag) < 0)
+        return EXIT_TROUBLE;
+    if (!json)
+        print_text(&request, &difference);
+    else if (print_json(&difference) < 0)
+        return diag_error(diag, EXIT_TROUBLE, "out of memory");
+    return difference.widenings.count > 0 ? EXIT_WIDER : EXIT_SUCCESS;
+}
+
+int command_diff(int argc, char **argv, struct diag *diag)
+{
+    enum {
+        JSON = 0x100,
+        WORKSPACE,
+        SET
+    };
+    static const struct option options[] = {
+        { "policy", required_argument, NULL, 'p' },
+        { "json", no_argument, NULL, JSON },
+        { "workspace", required_argument, NULL, WORKSPACE },
+        { "set", required_argument, NULL, SET },
+        { "help", no_argument, NULL, 'h' },
+        { 0 },
+    };
+    cleanup(rehearsal_free) struct rehearsal rehearsal = { 0 };
+    bool json = false;
+
+    for (int option; (option = getopt_long(argc, argv, ":hp:", options, NULL)) != -1;) {
+        if (option == JSON)
+            json = true;
+        else if (option == WORKSPACE)
+            rehearsal.named_workspace = optarg;
+        else if (option == SET)
+            list_add(&rehearsal.arena, &rehearsal.settings, optarg);
+        else if (option == 'p')
+            list_add(&rehearsal.arena, &rehearsal.files, optarg);
+        else
+            return command_help_or_error("diff", usage, option, argv, diag);
+    }
+    if (argc - optind != SIDES)
+        return diag_error(diag, EXIT_USAGE, "diff takes two policies; see remit diff --help");
+    return diff(&rehearsal, argv + optind, json, diag);
+}

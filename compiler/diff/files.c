@@ -1,0 +1,251 @@
+/* Compares the rules on files. */
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "compiler/diff/comparison.h"
+
+struct file_comparison {
+    struct comparison *comparison;
+    bool singles_out_changes;
+    size_t path_cost;
+};
+
+static struct outcome judge_file(const struct action *action, const struct trial *trial)
+{
+    struct file_query query = *(const struct file_query *)action->query;
+    enum file_op op = action->operation;
+
+    query.labels = trial->labels;
+
+    struct file_rights rights = policy_file_rights(trial->policy, &query);
+    struct outcome outcome = { file_verdict(&rights, op),
+                               .sets = op & (FILE_READ | FILE_EXEC) ? rights.labels : 0 };
+    if (op == FILE_EXEC)
+        outcome.verdict = policy_decide_exec(trial->policy, &query, NULL, &outcome.rule);
+    else if (trial->explains)
+        outcome.rule = policy_file_rule(trial->policy, &query, op);
+    if (trial->label)
+        outcome.labeller =
+            policy_file_label_rule(trial->policy, &query, (unsigned)__builtin_ctz(trial->label));
+    return outcome;
+}
+
+static void report_safeguard(struct comparison *comparison, const struct action *action,
+                             const struct label_set *labels, const char *kind, struct stance old,
+                             struct stance new)
+{
+    comparison_report(
+        comparison,
+        (struct widening){ kind, comparison_example(comparison, labels, action->words),
+                           action->is_question, action->operation, .stances = { old, new } });
+}
+
+static struct stance vet_stance(const struct policy *policy, const char *path,
+                                enum vet_checker checker, struct arena *arena)
+{
+    if (checker == VET_NONE)
+        return (struct stance){ .outcome = "not vetted" };
+    return (struct stance){ arena_printf(arena, "vetted as %s", checker_names[checker - 1]),
+                            policy_vet_rule(policy, path) };
+}
+
+/* What goes with a change that both policies permit under LABELS. */
+static void compare_safeguards(struct comparison *comparison, const struct action *action,
+                               const struct label_set *labels)
+{
+    const struct policy *const *policies = comparison->policies.items;
+    const struct file_query *query = action->query;
+    struct file_rights old = policy_file_rights(policies[OLD], query);
+    struct file_rights new = policy_file_rights(policies[NEW], query);
+    struct arena *arena = comparison->search.arena;
+
+    if ((action->operation & (FILE_CREATE | FILE_MODIFY)) && old.vet != VET_NONE &&
+        old.vet != new.vet)
+        report_safeguard(comparison, action, labels, "vet",
+                         vet_stance(policies[OLD], query->path, old.vet, arena),
+                         vet_stance(policies[NEW], query->path, new.vet, arena));
+    if (action->operation != FILE_CREATE && old.kept && !new.kept)
+        comparison_report(
+            comparison,
+            (struct widening){
+                "keep", comparison_example(comparison, labels, action->words),
+                .operations = action->operation,
+                .stances = { { "saves the original", policy_keep_rule(policies[OLD], query) },
+                             { .outcome = "cannot be undone" } } });
+    if (action->operation == FILE_CREATE && !query->is_dir && old.guards_beneath &&
+        !new.guards_beneath)
+        report_safeguard(comparison, action, labels, "link",
+                         (struct stance){ "not as a symbolic link",
+                                          policy_guard_rule(policies[OLD], query->path) },
+                         (struct stance){ .outcome = "as a symbolic link too" });
+}
+
+/* Whether `remit why` would judge QUERY itself, rather than where a link leads or a directory. */
+static bool is_as_on_disk(const struct file_query *query)
+{
+    char canonical[PATH_MAX];
+    struct stat status;
+
+    return path_canonical(query->path, canonical) == 0 && str_equal(canonical, query->path) &&
+           (query->is_dir || stat(query->path, &status) < 0 || !S_ISDIR(status.st_mode));
+}
+
+/* False if no operation on QUERY can have widened: most paths end here. */
+static bool may_differ(const struct comparison *comparison, struct file_query query)
+{
+    foreach (labels, &comparison->label_sets) {
+        struct file_rights rights[SIDES];
+
+        for (enum side side = OLD; side < SIDES; side++) {
+            query.labels = labels->bits[side];
+            rights[side] = policy_file_rights(comparison->policies.items[side], &query);
+        }
+        if (rights[NEW].asked || (rights[NEW].allowed & ~rights[OLD].allowed) ||
+            (rights[NEW].allowed &&
+             (rights[OLD].labels || rights[NEW].labels || rights[OLD].vet != rights[NEW].vet ||
+              rights[OLD].kept != rights[NEW].kept ||
+              rights[OLD].guards_beneath != rights[NEW].guards_beneath)))
+            return true;
+    }
+    return false;
+}
+
+static int compare_object(struct comparison *comparison, const struct file_query *query)
+{
+    const char *words[5] = { 0 }, *creation[] = { "--dir", "create", query->path, NULL };
+    size_t count = 0;
+    struct action action = { judge_file, query, "verdict", words, .is_question = true };
+
+    if (query->is_dir)
+        words[count++] = "--dir";
+    if (query->own)
+        words[count++] = "--own";
+    words[count] = "exec";
+    words[count + 1] = query->path;
+    if (!may_differ(comparison, *query))
+        return compare_arguments(comparison, query, words);
+
+    action.is_question = is_as_on_disk(query);
+    for (enum file_op op = FILE_READ; op <= FILE_EXEC; op <<= 1) {
+        /* Whatever a run creates is its own, as `why` knows. */
+        if (op == FILE_CREATE && !query->own)
+            continue;
+        words[count] = file_op_name(op);
+        action.operation = op;
+        action.words = op == FILE_CREATE ? creation + !query->is_dir : words;
+
+        struct finding finding = compare_action(comparison, &action);
+        if (finding.shared && (op & FILE_WRITE))
+            compare_safeguards(comparison, &action, finding.shared);
+    }
+    return compare_arguments(comparison, query, words);
+}
+
+static bool has_poor_example(const struct difference *difference)
+{
+    foreach (widening, &difference->widenings)
+        if (!widening->is_question && !widening->undecided && !str_equal(widening->kind, "keep"))
+            return true;
+    return false;
+}
+
+static int compare_objects(struct file_comparison *files, const char *path)
+{
+    int r = search_spend(&files->comparison->search, files->path_cost);
+
+    for (unsigned i = 0; r == 0 && i < 4; i++)
+        r = compare_object(files->comparison,
+                           &(struct file_query){ path, .is_dir = i & 2, .own = i & 1 });
+    return r;
+}
+
+static int compare_path(const char *path, void *context)
+{
+    struct file_comparison *files = context;
+    char canonical[PATH_MAX];
+
+    int r = compare_objects(files, path);
+    if (r < 0 || !has_poor_example(files->comparison->difference) ||
+        is_as_on_disk(&(struct file_query){ .path = path }))
+        return r;
+    if (path_canonical(path, canonical) == 0 && !str_equal(canonical, path))
+        r = compare_objects(files, canonical);
+    return r < 0 ? r : WALK_ANOTHER;
+}
+
+/* The patterns that changed give the most telling examples, so they go first. */
+static int compare_samples(struct file_comparison *files, const struct policy *policy)
+{
+    struct comparison *comparison = files->comparison;
+    int r = 0;
+
+    foreach (layer, &policy->layers)
+        foreach (pattern, &layer->paths)
+            if (r >= 0 &&
+                (pattern->is_except ||
+                 !rule_is_unchanged(comparison, &layer->bundle.tables.rules.items[pattern->owner])))
+                r = compare_path(path_sample(policy, pattern->text, comparison->search.arena),
+                                 files);
+    return r < 0 ? r : 0;
+}
+
+/* Whether a changed rule has RULE's expression. */
+static bool shares_expression(const struct comparison *comparison, const struct table_rule *rule)
+{
+    foreach (policy, &comparison->policies)
+        foreach (layer, &(*policy)->layers)
+            foreach (other, &layer->bundle.tables.rules)
+                if (other->args && str_equal(other->args, rule->args) &&
+                    !rule_is_unchanged(comparison, other))
+                    return true;
+    return false;
+}
+
+static enum attention attend(const struct table_rule *rule, void *context)
+{
+    const struct file_comparison *files = context;
+
+    if (rule->subject != SUBJECT_FILE)
+        return ATTENTION_NONE;
+    if (!rule_is_unchanged(files->comparison, rule))
+        return files->singles_out_changes ? ATTENTION_SINGLE : ATTENTION_USUAL;
+    /* It takes the same from both, and each such rule would double the states. */
+    if (rule->args && rule->effect == EFFECT_DENY && !shares_expression(files->comparison, rule))
+        return ATTENTION_NONE;
+    return ATTENTION_USUAL;
+}
+
+static size_t count_changes(const struct comparison *comparison, enum side side)
+{
+    size_t count = 0;
+
+    foreach (layer, &comparison->policies.items[side]->layers)
+        foreach (rule, &layer->bundle.tables.rules)
+            count += rule->subject == SUBJECT_FILE && !rule_is_unchanged(comparison, rule);
+    return count;
+}
+
+int compare_files(struct comparison *comparison)
+{
+    struct file_comparison files = { comparison,
+                                     .path_cost = comparison->label_sets.count * STEPS_PER_PATH };
+    size_t known = comparison->difference->widenings.count;
+
+    int r = compare_samples(&files, comparison->policies.items[NEW]);
+    if (r == 0)
+        r = compare_samples(&files, comparison->policies.items[OLD]);
+    if (r == 0)
+        r = space_of_paths(&comparison->search, &comparison->policies, attend, compare_path,
+                           &files);
+    if (r < 0 || comparison->difference->widenings.count == known ||
+        (count_changes(comparison, OLD) <= 1 && count_changes(comparison, NEW) <= 1))
+        return r;
+
+    /* That settled it. A finer look gives each changed rule its example, as far as it gets. */
+    files.singles_out_changes = true;
+    comparison->search.steps = SEARCH_STEPS_MAX - LISTING_STEPS_MAX;
+    r = space_of_paths(&comparison->search, &comparison->policies, attend, compare_path, &files);
+    comparison->difference->has_more |= r == -E2BIG;
+    return r == -E2BIG ? 0 : r;
+}
