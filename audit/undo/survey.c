@@ -77,6 +77,13 @@ static int digest_of(const struct undo *undo, const struct object *object, uint8
     return r;
 }
 
+/* To read a file that its mode shuts, remit adds this one bit for a moment, and may be killed. */
+static bool is_left_readable(const struct node *node, const struct object *object)
+{
+    return node->mode != MODE_UNKNOWN && !(node->mode & S_IRUSR) &&
+           (object->stat.stx_mode & ACCESSPERMS) == ((node->mode | S_IRUSR) & ACCESSPERMS);
+}
+
 /* 0 if OBJECT is as the records leave NODE, -ESTALE if it is not. */
 static int compare(const struct undo *undo, const struct node *node, const struct object *object)
 {
@@ -88,7 +95,9 @@ static int compare(const struct undo *undo, const struct node *node, const struc
     if (node->unsettled)
         return 0;
     /* Not the set-id bits, which a write or a new owner clears. */
-    if (node->mode != MODE_UNKNOWN && ((object->stat.stx_mode ^ (mode_t)node->mode) & ACCESSPERMS))
+    if (node->mode != MODE_UNKNOWN &&
+        ((object->stat.stx_mode ^ (mode_t)node->mode) & ACCESSPERMS) &&
+        !is_left_readable(node, object))
         return -ESTALE;
     if (!has_contents)
         return 0;
@@ -139,6 +148,7 @@ static void examine(struct undo *undo, struct node *node, const struct object *o
             : stat_same_file(&node->seen, &object->stat) ? 0
                                                          : -ESTALE;
 
+    node->attributes_changed |= r == 0 && is_left_readable(node, object);
     node->examined = true;
     node->seen = object->stat;
     if (r == 0 && object_is(object, S_IFDIR) && (node->created || node_is_altered(node)))

@@ -72,6 +72,15 @@ def test_what_has_changed_since_is_left_alone(box):
     assert os.listdir(box.workspace / "n") == ["mine"]
 
 
+@one_user
+def test_a_read_permission_that_a_killed_undo_lent_itself_is_no_obstacle(box):
+    before = prepare(box, FILES)
+    box.run("echo run >a; chmod 0 a")
+    box.unconfined("chmod 400 a")
+    assert undo(box) == {"a": "restore"}
+    assert state(box) == before
+
+
 def test_a_planted_symlink_is_never_followed(box):
     prepare(box, FILES)
     box.run("echo run >a; rm b d/e/f; echo run >d/c; echo run >d/new")
