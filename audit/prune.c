@@ -155,8 +155,8 @@ static int sign_tombstone(struct store *store, const struct prunable *prunable)
 static int drop_range(struct store *store, const char *id, int64_t first, int64_t last)
 {
     static const char *const steps[] = {
-        "INSERT INTO bare SELECT seq, run, hashes FROM records WHERE seq BETWEEN ?1 AND ?2 AND "
-        "run = ?3 AND entry NOT NULL",
+        ("INSERT INTO bare SELECT seq, run, hashes FROM records WHERE seq BETWEEN ?1 AND ?2 AND "
+         "run = ?3 AND entry NOT NULL"),
         "DELETE FROM records WHERE seq IN (SELECT seq FROM bare)",
         "INSERT INTO records SELECT seq, run, hashes, NULL FROM bare",
         "DELETE FROM bare",

@@ -49,7 +49,7 @@ int query_tombstone(struct store *store, const struct run_summary *run, struct t
 {
     cleanup_buf struct buf bytes = { 0 };
     char id[RUN_ID_LENGTH + 1];
-    struct entry last;
+    struct entry last = { .op = "" };
 
     int r = read_record(store, run->last_seq, &bytes, &last, id);
     if (r <= 0 || !str_equal(last.op, TOMBSTONE_OP))

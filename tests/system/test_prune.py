@@ -26,7 +26,7 @@ def test_a_pruned_run_is_gone_and_the_rest_holds(box):
     old, new = objects(box, "list")
     box.write("checkpoint", box.remit("audit", "checkpoint").stdout)
     kept = box.records()
-    assert traces(box)
+    assert {box.state / "audit.db", box.state / "originals" / old["run"]} <= set(traces(box))
 
     assert box.remit("audit", "prune", "--older-than", "1h").stdout == "nothing to prune\n"
     assert objects(box, "prune", old["run"], "--dry-run") == [
@@ -47,8 +47,8 @@ def test_a_pruned_run_is_gone_and_the_rest_holds(box):
     assert listed.pop("pruned") > new["time"] and listed.pop("records") == old["records"] + 1
     assert listed.items() <= old.items() and listed["status"] == "3"
     assert "(pruned on " in box.remit("audit", "list").stdout
-    readers = [["audit", command, old["run"]] for command in ("show", "export")]
-    for words in *readers, ["audit", "prove", "0"]:
+    readers = [["audit", command, old["run"]] for command in ("show", "export", "attest")]
+    for words in *readers, ["audit", "prove", "0"], ["undo", old["run"]]:
         result = box.remit(*words, status=None)
         assert result.returncode != 0 and not result.stdout, words
         assert f"run {old['run']} was pruned on" in result.stderr, words
@@ -63,6 +63,8 @@ def test_a_live_run_is_left_alone(box):
     [pruned] = objects(box, "prune", "--older-than", "0s")
     assert pruned["run"] != live and pruned["pruned"]
     shell.finish(input="\n")
+    box.remit("undo", live)
+    assert box.read("notes") == "original"
     assert box.records(live, op="delete", path="notes") and box.records(live, path="later")
     box.verify()
 
