@@ -1,6 +1,8 @@
+#include <getopt.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 
+#include "audit/json.h"
 #include "base/state.h"
 #include "base/text.h"
 #include "cli/run/commands.h"
@@ -9,20 +11,44 @@
 #include "enforce/lsm/engine.h"
 #include "enforce/net/census.h"
 
-static const char usage[] = "Usage: remit doctor\n"
+static const char usage[] = "Usage: remit doctor [--json]\n"
                             "\n"
                             "Says what this machine can enforce, and how to get the rest.\n"
-                            "Exits 1 if remit cannot run here.\n";
+                            "Exits 1 if remit cannot run here.\n"
+                            "\n"
+                            "  --json   Print one JSON object\n";
 
-static void print_finding(const char *grade, const char *subject, const char *remark)
+struct report {
+    bool json;
+    struct buf findings;
+    bool broker_works, lsm_works;
+    struct diag lsm_causes;
+};
+
+static void report_free(struct report *report)
 {
-    cleanup_buf struct buf inert = { 0 };
-
-    text_make_inert(&inert, remark, strlen(remark));
-    printf("%-8s %s%s%s\n", grade, subject, *remark ? ": " : "", buf_str(&inert));
+    buf_free(&report->findings);
+    diag_free(&report->lsm_causes);
 }
 
-static bool print_requirements(const struct kernel *kernel)
+static void add_finding(struct report *report, const char *grade, const char *subject,
+                        const char *remark)
+{
+    struct buf *out = &report->findings;
+
+    if (report->json) {
+        buf_printf(out, "%s{\"grade\":\"%s\"", out->size > 0 ? "," : "", grade);
+        json_add_text(out, "subject", subject);
+        json_add_text(out, "remark", remark);
+        buf_add_char(out, '}');
+        return;
+    }
+    buf_printf(out, "%-8s %s%s", grade, subject, *remark ? ": " : "");
+    text_make_inert(out, remark, strlen(remark));
+    buf_add_char(out, '\n');
+}
+
+static bool add_requirements(struct report *report, const struct kernel *kernel)
 {
     struct requirement requirements[REQUIREMENT_COUNT];
     bool all = true;
@@ -31,72 +57,96 @@ static bool print_requirements(const struct kernel *kernel)
     for (size_t i = 0; i < REQUIREMENT_COUNT; i++) {
         const struct requirement *requirement = &requirements[i];
 
-        print_finding(requirement->met ? "ok" : "missing", requirement->name,
-                      requirement->met ? "" : requirement->cure);
+        add_finding(report, requirement->met ? "ok" : "missing", requirement->name,
+                    requirement->met ? "" : requirement->cure);
         all &= requirement->met;
     }
     return all;
 }
 
-static void print_refinements(const struct kernel *kernel)
+static void add_refinements(struct report *report, const struct kernel *kernel)
 {
-    print_finding("ok", "signals stay inside a run",
-                  kernel->landlock_abi >= LANDLOCK_ABI_SCOPES
-                      ? "by Landlock"
-                      : "by the broker; from Linux 6.12, by Landlock");
+    add_finding(report, "ok", "signals stay inside a run",
+                kernel->landlock_abi >= LANDLOCK_ABI_SCOPES
+                    ? "by Landlock"
+                    : "by the broker; from Linux 6.12, by Landlock");
     bool census = census_is_possible();
-    print_finding(
-        census ? "ok" : "limited", "socket diagnostics",
+    add_finding(
+        report, census ? "ok" : "limited", "socket diagnostics",
         census
             ? ""
             : "a run cannot use loopback or look up names; load tcp_diag, udp_diag and unix_diag");
-    print_finding("limit", "memory", limits_mechanism(LIMIT_MEMORY));
-    print_finding("limit", "processes", limits_mechanism(LIMIT_PROCESSES));
-    print_finding(
-        kernel->takes_descriptors ? "ok" : "limited", "pidfd_getfd",
+    add_finding(report, "limit", "memory", limits_mechanism(LIMIT_MEMORY));
+    add_finding(report, "limit", "processes", limits_mechanism(LIMIT_PROCESSES));
+    add_finding(
+        report, kernel->takes_descriptors ? "ok" : "limited", "pidfd_getfd",
         kernel->takes_descriptors
             ? ""
             : "threads cannot sendmsg on a stream; allow it in the container's seccomp profile");
 }
 
-static void print_lsm_engine(void)
+static void add_text(struct buf *out, const struct report *report, const char *release, int abi)
 {
-    cleanup_diag struct diag causes = { 0 };
-
-    if (lsm_probe(&causes) == 0)
-        puts("The lsm engine works too, and is what --engine auto takes.");
-    else
-        printf("The lsm engine cannot run here:\n%s", buf_str(&causes.text));
+    buf_printf(out, "Linux %s, Landlock ABI %d\n\n%s\nThe broker engine %s.\n", release, abi,
+               buf_str(&report->findings), report->broker_works ? "works here" : "cannot run here");
+    if (report->lsm_works)
+        buf_add_str(out, "The lsm engine works too, and is what --engine auto takes.\n");
+    else if (report->broker_works)
+        buf_printf(out, "The lsm engine cannot run here:\n%s", buf_str(&report->lsm_causes.text));
 }
 
-int command_doctor(int argc, char **argv, struct diag *diag)
+static void add_json(struct buf *out, const struct report *report, const char *release, int abi)
 {
+    buf_printf(out, "{\"broker\":%s,\"lsm\":%s", report->broker_works ? "true" : "false",
+               report->lsm_works ? "true" : "false");
+    if (report->broker_works && !report->lsm_works)
+        json_add_text(out, "lsm_causes", buf_str(&report->lsm_causes.text));
+    json_add_text(out, "kernel", release);
+    buf_printf(out, ",\"landlock_abi\":%d,\"findings\":[%s]}\n", abi, buf_str(&report->findings));
+}
+
+static int examine(struct report *report, struct diag *diag)
+{
+    cleanup_buf struct buf out = { 0 };
     struct utsname system = { 0 };
     struct kernel kernel;
     char state[PATH_MAX];
 
-    if (argc == 2 && (str_equal(argv[1], "--help") || str_equal(argv[1], "-h"))) {
-        fputs(usage, stdout);
-        return EXIT_SUCCESS;
-    }
-    if (argc > 1)
-        return diag_error(diag, EXIT_USAGE, "unexpected \"%s\"; see remit doctor --help", argv[1]);
-
     kernel_probe(&kernel);
     if (kernel.inside_run)
         return diag_error(diag, EXIT_FAILURE, "this is inside a run; ask from outside it");
-    uname(&system);
-    printf("Linux %s, Landlock ABI %d\n\n", system.release,
-           kernel.landlock_abi > 0 ? kernel.landlock_abi : 0);
+    report->broker_works = add_requirements(report, &kernel);
+    if (report->broker_works) {
+        add_refinements(report, &kernel);
+        report->lsm_works = lsm_probe(&report->lsm_causes) == 0;
+    }
+    bool has_state = state_directory(state, diag) == 0;
+    if (has_state)
+        add_finding(report, "state", "directory", state);
 
-    bool usable = print_requirements(&kernel);
-    if (usable)
-        print_refinements(&kernel);
-    if (state_directory(state, diag) < 0)
-        return EXIT_FAILURE;
-    print_finding("state", "directory", state);
-    printf("\nThe broker engine %s.\n", usable ? "works here" : "cannot run here");
-    if (usable)
-        print_lsm_engine();
-    return usable ? EXIT_SUCCESS : EXIT_FAILURE;
+    uname(&system);
+    (report->json ? add_json : add_text)(&out, report, system.release,
+                                         kernel.landlock_abi > 0 ? kernel.landlock_abi : 0);
+    if (out.failed || report->findings.failed)
+        return diag_error(diag, EXIT_FAILURE, "out of memory");
+    fputs(buf_str(&out), stdout);
+    return report->broker_works && has_state ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_doctor(int argc, char **argv, struct diag *diag)
+{
+    static const struct option options[] = { { "json", no_argument, NULL, 'j' },
+                                             { "help", no_argument, NULL, 'h' },
+                                             { 0 } };
+    cleanup(report_free) struct report report = { 0 };
+
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option != 'j')
+            return command_help_or_error("doctor", usage, option, argv, diag);
+        report.json = true;
+    }
+    if (optind < argc)
+        return diag_error(diag, EXIT_USAGE, "unexpected \"%s\"; see remit doctor --help",
+                          argv[optind]);
+    return examine(&report, diag);
 }

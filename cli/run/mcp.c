@@ -9,7 +9,7 @@
 
 static const char usage[] =
     "Usage: remit mcp [OPTION]... NAME\n"
-    "       remit mcp pin [OPTION]... [--yes] NAME\n"
+    "       remit mcp pin [OPTION]... [--yes] [--json] NAME\n"
     "\n"
     "Guards the policy's server NAME on standard input and output: put this command in an MCP\n"
     "client's settings. Inside a run it joins that run, whose policy and options then apply.\n"
@@ -17,11 +17,13 @@ static const char usage[] =
     "`pin` shows how the server's tools, instructions and program differ from those last "
     "accepted,\n"
     "and accepts them.\n"
-    "\n" LAUNCH_OPTIONS_HELP "      --yes                pin without asking\n";
+    "\n" LAUNCH_OPTIONS_HELP "      --yes                pin without asking\n"
+    "      --json               show each difference as a JSON object\n";
 
 static const struct option long_options[] = {
     LAUNCH_OPTIONS,
     { "yes", no_argument, NULL, OPTION_YES },
+    { "json", no_argument, NULL, 'j' },
     { 0 },
 };
 
@@ -49,7 +51,7 @@ static int join_run(const struct launch_request *request, bool pin, const char *
 int command_mcp(int argc, char **argv, struct diag *diag)
 {
     cleanup(launch_request_free) struct launch_request request = { 0 };
-    bool yes = false;
+    bool yes = false, json = false;
 
     if (launch_request_init(&request, argc, diag) < 0)
         return EXIT_REMIT_FAILED;
@@ -60,6 +62,8 @@ int command_mcp(int argc, char **argv, struct diag *diag)
         }
         if (option == OPTION_YES)
             yes = true;
+        else if (option == 'j')
+            json = true;
         else if (launch_request_take(&request, "mcp", option, argv, diag) < 0)
             return EXIT_REMIT_FAILED;
     }
@@ -69,8 +73,9 @@ int command_mcp(int argc, char **argv, struct diag *diag)
     bool pin = optind < argc && !literal && str_equal(argv[optind], "pin");
     if (argc - optind != (pin ? 2 : 1))
         return diag_error(diag, EXIT_REMIT_FAILED, "name one server; see remit mcp --help");
-    if (yes && !pin)
-        return diag_error(diag, EXIT_REMIT_FAILED, "--yes goes with `remit mcp pin`");
+    if ((yes || json) && !pin)
+        return diag_error(diag, EXIT_REMIT_FAILED, "%s goes with `remit mcp pin`",
+                          yes ? "--yes" : "--json");
     const char *server = argv[argc - 1];
     if (kernel_inside_run())
         return join_run(&request, pin, server, diag);
@@ -80,7 +85,10 @@ int command_mcp(int argc, char **argv, struct diag *diag)
                           "servers always run under the broker engine; leave out --engine lsm");
     request.options.engine = ENGINE_BROKER;
 
-    const char *const arguments[] = { pin ? "pin" : "serve", server, yes ? "--yes" : NULL, NULL };
+    const char *const arguments[] = { !pin   ? "serve"
+                                      : json ? "pin-json"
+                                             : "pin",
+                                      server, yes ? "--yes" : NULL, NULL };
     request.options.argv = argv;
     request.options.guard_arguments = arguments;
     return run_command(&request.options, diag);

@@ -1,4 +1,6 @@
-/* remit-mcp, which `remit mcp` starts outside the agent's reach: serve NAME, or pin NAME [--yes].
+/*
+ * remit-mcp, which `remit mcp` starts outside the agent's reach: serve NAME, or pin NAME [--yes].
+ * pin-json is pin for a program to read.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -56,7 +58,20 @@ static bool confirm(int stop)
     return strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0;
 }
 
-static int pin(const struct origin *origin, int stop, bool yes, struct diag *diag)
+static void describe_as_json(const json_t *changes, struct buf *out)
+{
+    json_t *change;
+    size_t index;
+
+    json_array_foreach (changes, index, change) {
+        cleanup_free char *line = json_dumps(change, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+        out->failed |= !line;
+        buf_printf(out, "%s\n", line ?: "");
+    }
+}
+
+static int pin(const struct origin *origin, int stop, bool yes, bool json, struct diag *diag)
 {
     const char *name = origin->server->name;
     cleanup_buf struct buf text = { 0 };
@@ -69,7 +84,7 @@ static int pin(const struct origin *origin, int stop, bool yes, struct diag *dia
         diag_note(diag, "server %s is as it was pinned", name);
         return review_accept(origin, changes, diag);
     }
-    review_describe(changes, &text);
+    (json ? describe_as_json : review_describe)(changes, &text);
     r = text.failed ? -ENOMEM : write_all(STDOUT_FILENO, text.data, text.size);
     if (r < 0)
         return diag_errno(diag, r, "cannot show the difference, so nothing was pinned");
@@ -91,13 +106,14 @@ static int run(int argc, char **argv, struct diag *diag)
 {
     static struct context context;
     bool serving = argc == 3 && str_equal(argv[1], "serve");
+    bool json = argc > 1 && str_equal(argv[1], "pin-json");
     bool yes = argc == 4 && str_equal(argv[3], "--yes");
     cleanup(origin_free) struct origin origin = { 0 };
     cleanup_fd int stop = -1;
     int fds[HELPER_FDS_MAX];
     int r;
 
-    if (!serving && !((argc == 3 || yes) && str_equal(argv[1], "pin"))) {
+    if (!serving && !((argc == 3 || yes) && (json || str_equal(argv[1], "pin")))) {
         diag_note(diag, "this program is started by `remit mcp`: see `remit mcp --help`");
         return EXIT_USAGE;
     }
@@ -111,7 +127,7 @@ static int run(int argc, char **argv, struct diag *diag)
     r = origin_find(&origin, &context, argv[2], diag);
     if (r < 0)
         return r;
-    return serving ? serve(&origin, stop, diag) : pin(&origin, stop, yes, diag);
+    return serving ? serve(&origin, stop, diag) : pin(&origin, stop, yes, json, diag);
 }
 
 int main(int argc, char **argv)
