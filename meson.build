@@ -52,6 +52,7 @@ subdir('corpus')
 subdir('mcp-guard')
 subdir('lib')
 subdir('cli')
+subdir('share')
 subdir('examples')
 
 cmocka = dependency('cmocka', required: get_option('tests'))

@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.pol setfiletype remit
