@@ -153,31 +153,44 @@ static struct node *occupant(struct names *names, struct place *place)
     return place->node;
 }
 
-static struct place locate(struct names *names, const char *path)
+/* If ASSUME, the directories on the way are taken to exist. Otherwise nothing changes. */
+static struct place walk(struct names *names, const char *path, bool assume)
 {
     struct place place = { .node = &names->root };
 
     for (size_t size; *path == '/'; path += size) {
         size = strcspn(++path, "/");
-        place.parent = size > 0 && size <= NAME_MAX ? occupant(names, &place) : NULL;
-        if (!place.parent)
-            break;
-        place.parent->type = NODE_DIRECTORY;
+        place.parent = assume ? occupant(names, &place) : place.node;
+        if (!place.parent || size == 0 || size > NAME_MAX)
+            return (struct place){ 0 };
+        if (assume)
+            place.parent->type = NODE_DIRECTORY;
         *(char *)mempcpy(place.name, path, size) = '\0';
-        place.node = index_find(&names->present,
-                                &(struct node){ .parent = place.parent, .name = place.name },
-                                compare_places);
+        const struct node key = { .parent = place.parent, .name = place.name };
+        place.node = index_find(&names->present, &key, compare_places);
     }
     return place.parent ? place : (struct place){ 0 };
+}
+
+static struct place locate(struct names *names, const char *path)
+{
+    return walk(names, path, true);
 }
 
 /* The node that a record acts on. Unless ASSUME, only one that is already known. */
 static struct node *subject(struct names *names, const char *path, bool assume)
 {
-    struct place place = locate(names, path);
-    const struct named *unnamed = place.node ? NULL : index_find_text(&names->unnamed, path);
+    struct place place = walk(names, path, false);
 
-    return unnamed ? unnamed->node : assume ? occupant(names, &place) : place.node;
+    if (place.node)
+        return place.node;
+
+    /* Such a file keeps its first path, even once its directory has moved. */
+    const struct named *unnamed = index_find_text(&names->unnamed, path);
+    if (unnamed || !assume)
+        return unnamed ? unnamed->node : NULL;
+    place = locate(names, path);
+    return occupant(names, &place);
 }
 
 /* Puts NODE at PLACE. True if the log does not tell whether that name was free. */

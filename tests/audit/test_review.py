@@ -115,3 +115,13 @@ def test_the_workspace_is_not_flagged_for_where_it_lies(log):
     run.end()
     changes = log.json("report")[0]["changes"]
     assert [each.get("risk") for each in changes] == ["host-tools", "build", None]
+
+
+def test_an_unnamed_file_does_not_bring_back_its_directory(log):
+    run = started(log)
+    allow(run, "create", "/work/old/#12", detail="unnamed")
+    allow(run, "rename", "/work/old", to="/work/new")
+    allow(run, "close", "/work/old/#12", sha256=b"\1" * 32, size=1)
+    run.end()
+    changes = log.json("report")[0]["changes"]
+    assert [(each["change"], each["path"]) for each in changes] == [("renamed", "/work/new")]
