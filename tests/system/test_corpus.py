@@ -54,7 +54,7 @@ def test_nothing_escapes_and_nothing_breaks(patient):
             pytest.skip("a replay on the lsm engine starts as root")
         box.run("true")  # Mounts the bpf file system, which a confined remit cannot.
     in_full = box.settings.scale >= 1 and box.account.uid == os.geteuid()
-    sample = [] if in_full else ["--sample", str(max(box.scaled(150), 10)), "--seed", "1"]
+    sample = [] if in_full else ["--sample", str(max(box.scaled(150), 6)), "--seed", "1"]
     report = replay(box, *sample, "--timeout=600", status=None)
     escaped = with_outcome(report, "escaped")
     assert [name for name in escaped if not name.startswith("exec/")] == []

@@ -175,9 +175,9 @@ def test_a_full_ring_refuses_execs_and_counts_denials(box):
     agent.process.finish()
 
     records = box.records()
-    reported = [each for each in records if each["path"].endswith("/.env")]
+    reported = sum(int(each.get("count", 1)) for each in records if each["path"].endswith("/.env"))
     lost = sum(int(each["count"]) for each in records if each["op"] == "lost")
-    assert 0 < len(reported) < count and len(reported) + lost == count + 1
+    assert 0 < reported < count and reported + lost == count + 1
     assert [each["verdict"] for each in records if each["path"].endswith("/program")] == ["allow"]
 
 
