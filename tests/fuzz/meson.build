@@ -19,6 +19,7 @@ fuzz_targets = {
   'dns': [declare_dependency(sources: proxy / 'dns.c'), compiler],
   'entry': [audit, jansson],
   'export': [audit],
+  'format': [policy_lang],
   'git': [enforce_git, policies],
   'hello': [declare_dependency(sources: proxy / 'hello.c'), compiler],
   'http': [declare_dependency(sources: [proxy / 'http_body.c', proxy / 'http_head.c'])],
