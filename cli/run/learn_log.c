@@ -53,8 +53,10 @@ static int add_record(const struct entry *entry, void *context)
         lesson->places.tmpdir = keep(lesson, entry_find(entry, "tmpdir"));
     } else if (str_equal(entry->op, "use")) {
         add_use(lesson, entry);
-    } else if (str_equal(entry->op, "rename") || str_equal(entry->op, "link")) {
+    } else if (str_equal(entry->op, "rename")) {
         lesson_add_move(lesson, entry->path, entry->to);
+    } else if (str_equal(entry->op, "link")) {
+        lesson_add_link(lesson, entry->path, entry->to);
     } else if (str_equal(entry->op, "connect") && !str_equal(entry->detail, "the run's own")) {
         lesson_add_connection(lesson, entry->path, entry_find(entry, "addresses"));
     } else if (str_equal(entry->op, "listen")) {

@@ -24,7 +24,8 @@ static struct parts split(struct lesson *lesson, const struct grant *grant)
     if (grant->access == ACCESS_LIST && !*grant->tail && !str_equal(base, places->workspace) &&
         path_beneath(places->workspace, base))
         return (struct parts){ "", "$PARENTS" };
-    if (!*name || str_equal(base, places->workspace) || str_equal(base, places->home)) {
+    if (!*name || str_equal(base, places->workspace) || str_equal(base, places->home) ||
+        str_equal(base, "/proc")) {
         spell_path(*grant->tail ? &directory : &rest, base, places);
         buf_add_str(&directory, *grant->tail ? "/" : "");
         buf_add_str(&rest, grant->tail + (*grant->tail != '\0'));

@@ -178,6 +178,10 @@ static void add_alone(struct finder *finder, const char *path, unsigned access)
         add_if_serial(finder, path, false);
         return;
     }
+    /* ps tries it, but no rule opens it for a process outside the run. */
+    if (str_equal(path_last(path), "environ"))
+        return;
+
     const char *thread = str_after(rest, "/task/");
     buf_add_str(&tail, thread ? "/*/task/*" : "/*");
     rest = thread ? strchrnul(thread, '/') : rest;

@@ -40,6 +40,7 @@ void lesson_pass_mentioned_variables(struct lesson *lesson);
 /* Tell these in the order in which they took place. */
 void lesson_add_use(struct lesson *lesson, struct touch touch);
 void lesson_add_move(struct lesson *lesson, const char *from, const char *to);
+void lesson_add_link(struct lesson *lesson, const char *from, const char *to);
 
 /* ADDRESSES are those that a name led to, with spaces between; or NULL. */
 void lesson_add_connection(struct lesson *lesson, const char *target, const char *addresses);

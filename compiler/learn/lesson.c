@@ -107,6 +107,17 @@ void lesson_add_move(struct lesson *lesson, const char *from, const char *to)
     add_touch(lesson, touch);
 }
 
+void lesson_add_link(struct lesson *lesson, const char *from, const char *to)
+{
+    /* A local clone copies what it may not link, so its source need not be writable. */
+    if (strstr(from, ".git/objects/") && !set_has(&lesson->fresh, from, strlen(from))) {
+        lesson_add_use(lesson, (struct touch){ .path = from, .ops = FILE_READ });
+        lesson_add_use(lesson, (struct touch){ .path = to, .ops = FILE_CREATE });
+    } else {
+        lesson_add_move(lesson, from, to);
+    }
+}
+
 static bool is_pinned(const struct lesson *lesson, const char *name)
 {
     for (const char *const *pin = lesson->pinned_hosts; pin && *pin; pin++)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -27,8 +28,9 @@ def learn(box, command, options=(), **how):
 
 
 def rules(policy):
-    """Its lines after the presets that are always there."""
-    return [line for line in policy.read_text().split("use host-tools\n")[1].split("\n") if line]
+    """Its lines after the presets that are always there, less a sanitized suite's variables."""
+    text = re.sub(r'\s+"\w+SAN_OPTIONS"', "", policy.read_text().split("use host-tools\n")[1])
+    return [line for line in text.split("\n") if line not in ("", "allow env")]
 
 
 def assert_denied(box, policy, *commands):
@@ -59,6 +61,7 @@ def test_a_pipeline(box):
     assert_denied(box, policy, "cat other.txt", "touch in.txt", "touch new", "../outside/other")
 
 
+@pytest.mark.slow
 def test_make_from_clean_and_again(box):
     for number in range(4):
         box.write(f"src/f{number}.c", f"int f{number}(void) {{ return {number}; }}\n")
@@ -96,6 +99,20 @@ def test_git(box):
     assert_denied(box, policy, "cat notes", "touch .git/hooks/pre-commit")
 
 
+def test_a_local_clone_does_not_make_its_source_writable(box):
+    make_repository(box, "../outside/source")
+    command = "rm -rf copy; git clone -q ../outside/source copy"
+    policy = learn(box, command)
+    box.run(command, policy=policy)
+    assert box.read("copy/README") == "hello\n"
+    assert_denied(box, policy, "touch ../outside/source/.git/HEAD")
+
+
+def test_other_processes_are_not_named_by_number(box):
+    policy = learn(box, f"cat /proc/{os.getpid()}/stat /proc/self/status")
+    assert rules(policy) == ['allow read "/proc/*/stat"']
+
+
 SCRIPT = """
 import os, shutil, tempfile, time, helper
 for _ in range(2):
@@ -108,6 +125,7 @@ open(f"logs/run-{time.time_ns()}.log", "w").close()
 """
 
 
+@pytest.mark.slow
 def test_names_that_differ_from_run_to_run(box):
     box.write("script.py", SCRIPT)
     box.write("helper.py")
