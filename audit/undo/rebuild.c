@@ -25,7 +25,7 @@ static int restore_attributes(const struct undo *undo, const struct original *or
     cleanup_buf struct buf xattrs = { 0 };
     bool is_link = object_is(object, S_IFLNK);
     mode_t mode = original->mode & ALLPERMS;
-    struct statx now;
+    struct statx now = { 0 };
 
     int r = original->xattrs.offset ? originals_read(undo->pack, &original->xattrs, &xattrs) : 0;
     if (r == 0)

@@ -142,7 +142,7 @@ static int save(struct keeping *keeping, int fd, const struct statx *file, const
     bool wants_contents = S_ISREG(file->stx_mode) && loss >= LOSS_CONTENTS;
     bool with_contents = wants_contents && !set_has(&keeper->stored, key, inode_size);
     bool is_going = loss == LOSS_ALL && (S_ISDIR(file->stx_mode) || file->stx_nlink == 1);
-    struct original original;
+    struct original original = { 0 };
 
     if (with_contents || !set_has(&keeper->named, key, key_size)) {
         int r = keeping->actor.exe ? 0 : actor_from_call(keeping->call, &keeping->actor);
