@@ -76,7 +76,7 @@ static int undo(struct undo_request request, const char *prefix, struct diag *di
     cleanup(live_runs_free) struct live_runs live = { 0 };
     cleanup(store_closep) struct store *store = NULL;
     cleanup_buf struct buf out = { 0 };
-    struct run_summary run;
+    struct run_summary run = { 0 };
     struct verified verified;
 
     int r = live_runs_find(&live, diag);
