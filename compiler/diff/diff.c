@@ -95,8 +95,8 @@ static void note_traits(struct differ *differ, const struct policy *policy)
 {
     const struct tables *tables = &policy->layers.items[policy->layers.count - 1].bundle.tables;
 
-    foreach (layer, &policy->layers)
-        differ->has_variables |= layer->bundle.tables.variables.count > 0;
+    for (size_t i = 0; i < policy->layers.count; i++)
+        differ->has_variables |= policy->layers.items[i].bundle.tables.variables.count > 0;
     foreach (rule, &tables->rules)
         differ->only_restricts &=
             rule->effect != EFFECT_ALLOW && !rule->name && rule->subject != SUBJECT_ORIGINALS;

@@ -11,6 +11,7 @@ typedef LIST(const struct table_rule *) rule_refs;
 struct exec_comparison {
     struct comparison *comparison;
     const char *const *words;
+    bool loses_label; /* Running the program sets one in OLD alone. */
     rule_refs rules[SIDES][FIRST_LAYER + LAYERS_MAX]; /* Those about running the program. */
     const char
         *supposed[FIRST_LAYER + LAYERS_MAX + 1]; /* The expressions that are taken to match. */
@@ -61,8 +62,13 @@ static void try_supposition(const struct exec_comparison *exec)
             verdicts[side] = judge(exec, side, labels->bits[side], &widening.stances[side].rule);
             widening.stances[side].outcome = verdict_names[verdicts[side]];
         }
-        if (verdicts[NEW] <= verdicts[OLD])
-            continue;
+        if (verdicts[NEW] <= verdicts[OLD]) {
+            if (verdicts[NEW] == VERDICT_DENY || !exec->loses_label)
+                continue;
+            widening.kind = "label";
+            widening.stances[OLD] = (struct stance){ .outcome = "sets a label" };
+            widening.stances[NEW].outcome = "runs it without that label";
+        }
         widening.example = comparison_example(exec->comparison, labels, exec->words);
         comparison_report(exec->comparison, widening);
         return;
@@ -127,6 +133,12 @@ int compare_arguments(struct comparison *comparison, const struct file_query *qu
     int r = arena_status(&arena);
     if (r < 0 || !has_expression)
         return r;
+
+    struct file_rights old = policy_file_rights(comparison->policies.items[OLD], query);
+    struct file_rights new = policy_file_rights(comparison->policies.items[NEW], query);
+    /* If it can be read, or run with any arguments, the loss has been reported for certain. */
+    exec.loses_label = !((new.allowed | new.asked) & (FILE_READ | FILE_EXEC)) &&
+                       (old.labels & ~labels_translate(comparison, NEW, new.labels));
     r = suppose_grants(&exec, 0);
     for (size_t i = 0; i < layers; i++)
         foreach (rule, &exec.rules[OLD][i])

@@ -115,6 +115,7 @@ def test_each_kind_of_widening_has_an_example_and_its_reverse_has_none(
     "old, new",
     [
         (FILES + 'deny exec "**/git" args ~ "push"', FILES + 'deny exec "**/git" args ~ "pus?h"'),
+        ('allow exec "/p" args ~ "a" label p on read "/p"', 'allow exec "/p" args ~ "a"'),
         ('set env "A" "1"', 'set env "A" "2"'),
         (server('allow call "t" where "q" ~ "^a"'), server('allow call "t" where "q" ~ "^b"')),
         (
