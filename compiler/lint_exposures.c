@@ -20,7 +20,7 @@ static int load_samples(const struct linter *linter, const char *name, struct po
     int r = policy_file_read(name, BUNDLE_BYTES_MAX, linter->arena, &file, linter->diag);
     if (r == 0)
         r = scene_load(linter->request, &file, 1, NULL, ret_preset, linter->diag);
-    if (r < 0)
+    if (r != 0)
         return r;
 
     const struct layer *layer = &(*ret_preset)->layers.items[FIRST_LAYER];

@@ -16,7 +16,7 @@ static bool has_busy_twin(const struct tables *tables, const struct use *uses,
                           const struct table_rule *rule)
 {
     foreach (other, &tables->rules)
-        if (!uses[other - tables->rules.items].is_open && other->about.text &&
+        if (!uses[other - tables->rules.items].is_open && other->about.text && rule->about.text &&
             str_equal(other->about.name, rule->about.name) &&
             str_equal(other->about.text, rule->about.text))
             return true;
@@ -27,7 +27,8 @@ static void explain(const struct linter *linter, const struct table_rule *rule,
                     const struct use *use)
 {
     const struct table_rule *overrider = lint_find_rule(linter, use->overrider);
-    bool is_bound_here = rule->subject == SUBJECT_FILE && strstr(rule->about.text, "$PARENTS");
+    bool is_bound_here =
+        rule->subject == SUBJECT_FILE && rule->about.text && strstr(rule->about.text, "$PARENTS");
 
     if (use->is_unknown)
         lint_warn(linter, rule,

@@ -225,7 +225,7 @@ int walk_lanes(struct search *search, const lane_list *lanes, struct domain doma
         r = product_start(&walk.product);
     if (r == 0)
         r = product_expand(&walk.product, 0);
-    if (r < 0)
+    if (r != 0)
         return r;
 
     struct product_state root = walk.product.states.items[0];
