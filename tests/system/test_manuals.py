@@ -204,3 +204,12 @@ def test_vim_goes_to_an_error(box, share):
     box.write("a b.pol", "use system\nallow raed\n")
     found = vim(box, share, "a b.pol", "[&filetype, getqflist()[0]]", before="silent make")
     assert (found[0], found[1]["lnum"], found[1]["col"]) == ("remit", 2, 7)
+
+
+# These act, or print a policy, a key or a signed file, rather than report.
+NO_REPORT = "run learn revoke compile keygen fmt import export attest".split()
+
+
+def test_every_reporting_command_takes_json(box):
+    for name, words in commands(box.settings.remit).items():
+        assert is_group(words) or name.split()[-1] in NO_REPORT or "--json" in words, name
