@@ -24,7 +24,7 @@ def srt(program: str, workspace: Path) -> list[str]:
 
 def sandboxes(options: argparse.Namespace, workspace: Path) -> dict[str, list[str]]:
     """The first is the baseline. Those that are not installed are left out."""
-    found = {"Unconfined": [], "bubblewrap": bubblewrap(workspace)}
+    found: dict[str, list[str]] = {"Unconfined": [], "bubblewrap": bubblewrap(workspace)}
     if codex := shutil.which(options.codex):
         found["Codex"] = [codex, "sandbox", "-c", 'sandbox_mode="workspace-write"', "--"]
     if program := shutil.which(options.srt):
