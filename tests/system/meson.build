@@ -15,3 +15,5 @@ executable(
   link_args: '-Wl,--wrap=policy_file_rights',
   dependencies: cli_dependencies,
 )
+
+shared_module('failing', 'probes/failing.c', name_prefix: '', override_options: ['b_sanitize=none'])

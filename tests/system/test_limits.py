@@ -82,6 +82,36 @@ def test_processes(box):
         assert agent.call(fork_until_refused, 150) == 150
 
 
+# It could reach 1,024 processes, but no more, should the limit fail.
+BOMB = """
+import os, signal
+for generation in range(10):
+    while True:
+        try:
+            os.fork()
+            break
+        except BlockingIOError:
+            open("refused", "w").close()
+signal.pause()
+"""
+
+
+@pytest.mark.parametrize("account", ["root"], indirect=True)
+def test_a_fork_bomb_is_held_and_ended(box):
+    if "cgroup" not in mechanism(box, "processes"):
+        pytest.skip("root has no pids cgroup here")
+    run = box.start([PYTHON, "-Ic", BOMB], policy=WORKSPACE_ONLY + "limit processes 24")
+    box.wait_until((box.workspace / "refused").exists, "the limit")
+    everyone = processes.tree(run.pid)
+    assert 24 == sum(not each.name.startswith("remit") for each in everyone)
+
+    box.remit("revoke", box.first_run())
+    run.finish(status=137)
+    assert not any(each.is_alive() for each in everyone)
+    assert box.records(op="create", path="refused")
+    box.verify()
+
+
 def test_the_agent_cannot_lift_a_limit(box):
     policy = 'use system\nallow read write "/**"\nlimit processes 1000\nlimit file-size 1MiB'
     if "cannot be enforced" in mechanism(box, "processes"):

@@ -111,7 +111,7 @@ def test_the_store_holds_no_contents_or_environment(box):
 
 
 def test_parallel_runs_share_a_new_store(box):
-    count, files = 8, 40
+    count, files = max(8, box.scaled(50)), 20
     script = f'echo ready; read go; for i in $(seq {files}); do echo "$0" >"$0-$i"; done'
     runs = [box.start(["sh", "-c", script, f"run{index}"]) for index in range(count)]
     assert [run.read_line() for run in runs] == count * ["ready"]
