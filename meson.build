@@ -18,13 +18,15 @@ add_project_arguments(
     '-Wvla',
     '-fstack-protector-strong',
     '-fstack-clash-protection',
+    '-fcf-protection',
+    '-mbranch-protection=standard',
   ),
   language: 'c',
 )
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
-add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
 
 root_include = include_directories('.')
 jansson = dependency('jansson', version: '>= 2.13')

@@ -153,7 +153,7 @@ static int parse(const char *bytes, size_t size, int (*parse_first)(char *, stru
 /* Another protocol may send one line, and then wait. */
 static int check_first_line(const char *bytes, size_t size, struct http_head *head)
 {
-    const char *end = size > 0 ? memmem(bytes, size, "\r\n", 2) : NULL;
+    const char *end = bytes && size > 0 ? memmem(bytes, size, "\r\n", 2) : NULL;
 
     if (end && !memmem(bytes, (size_t)(end - bytes), " HTTP/1.", strlen(" HTTP/1.")))
         return fault(head, 400, HTTP_ONLY_ADVICE);
