@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "audit/flood.h"
+#include "audit/originals.h"
 #include "audit/runs.h"
 #include "audit/spool_file.h"
 #include "audit/sql.h"
@@ -235,6 +236,8 @@ static int fold_batch(struct store *store, const char *run, struct spool *spool,
     if (more < 0)
         return more;
     bool sealed = !more && mode != FOLD_LIVE;
+    if (sealed)
+        originals_remove_if_empty(store->dir_fd, run);
     r = add_counts(&batch);
     if (r == 0 && sealed)
         r = add_missing_end(&batch);

@@ -76,6 +76,15 @@ int originals_remove(int state_fd, const char *run, uint64_t *ret_bytes)
     return status.st_size > 0;
 }
 
+void originals_remove_if_empty(int state_fd, const char *run)
+{
+    struct stat status;
+
+    if (fstatat(state_fd, pack_name(run).text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        status.st_size == 0)
+        unlinkat(state_fd, pack_name(run).text, 0);
+}
+
 static ssize_t copy_chunk(int from, off_t *from_offset, int to, off_t *to_offset, uint64_t left)
 {
     char chunk[CHUNK_SIZE];

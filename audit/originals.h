@@ -1,6 +1,6 @@
 /*
  * What `keep` saves. $REMIT_HOME/originals/RUN is one file for each run: ORIGINALS_MAGIC, then
- * runs of bytes that only the run's `keep` records locate. It is empty if nothing was saved.
+ * runs of bytes that only the run's `keep` records locate. A run that saved none leaves no file.
  *
  * A `keep` record comes before the change that it is for, and has these fields:
  *
@@ -48,6 +48,9 @@ must_check int originals_open(int state_fd, const struct entry *keep);
 
 /* 1 if RUN's originals were removed, 0 if it had none. RET_BYTES may be NULL. */
 must_check int originals_remove(int state_fd, const char *run, uint64_t *ret_bytes);
+
+/* Only once nothing can write to them. A failure costs an empty file. */
+void originals_remove_if_empty(int state_fd, const char *run);
 
 /* Each returns a descriptor of RUN's whole file, which is called a pack below. */
 must_check int originals_for_writing(const char *state_dir, const char *run);

@@ -34,7 +34,19 @@ def test_new_files_and_renames_store_nothing(box):
     box.write("d/a", CANARY)
     box.run("echo 1 >new; echo 2 >new; chmod 600 new d/a; mv d e; mv e/a b; rm new")
     assert not box.records(op="keep", path="new")
-    assert CANARY not in pack(box).read_text()
+    assert box.records(op="keep", path="d/a") and not pack(box).exists()
+
+
+@one_user
+def test_sealing_removes_only_an_empty_file_of_originals(box):
+    box.write("a", CANARY)
+    box.run("rm a")
+    saved = pack(box)
+    with box.agent() as agent:
+        agent.call(os.getpid)
+        assert len(list(saved.parent.iterdir())) == 2
+    box.remit("audit", "verify")
+    assert list(saved.parent.iterdir()) == [saved]
 
 
 @one_user
