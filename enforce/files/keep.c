@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "audit/undo/bounds.h"
 #include "audit/undo/original.h"
@@ -121,10 +122,19 @@ static int store(struct keeping *keeping, int fd, const struct statx *file, bool
     return reader < 0 ? reader : original_save_contents(keeper->pack, reader, keeper->cap, ret);
 }
 
-/* Once the last name has gone, the number may be another file's. Saving twice does no harm. */
-static void remember(struct set *set, const char *key, size_t size, bool is_going)
+/* Whether a later file could have both FILE's number and its birth time. */
+static bool may_have_twin(const struct statx *file)
 {
-    if (is_going)
+    return !(file->stx_mask & STATX_BTIME) || file->stx_btime.tv_sec >= time(NULL);
+}
+
+/*
+ * Once the last name has gone, the key may be another file's. Otherwise it stays, so that a
+ * deletion which fails over and over does not use up the cap.
+ */
+static void remember(struct set *set, const char *key, size_t size, bool may_be_reused)
+{
+    if (may_be_reused)
         set_remove(set, key, size);
     else
         set_add(set, key, size);
@@ -142,6 +152,7 @@ static int save(struct keeping *keeping, int fd, const struct statx *file, const
     bool wants_contents = S_ISREG(file->stx_mode) && loss >= LOSS_CONTENTS;
     bool with_contents = wants_contents && !set_has(&keeper->stored, key, inode_size);
     bool is_going = loss == LOSS_ALL && (S_ISDIR(file->stx_mode) || file->stx_nlink == 1);
+    bool may_be_reused = is_going && may_have_twin(file);
     struct original original = { 0 };
 
     if (with_contents || !set_has(&keeper->named, key, key_size)) {
@@ -159,9 +170,9 @@ static int save(struct keeping *keeping, int fd, const struct statx *file, const
         if (original.past_cap)
             tell_past_cap(keeper, path);
     }
-    remember(&keeper->named, key, key_size, is_going);
+    remember(&keeper->named, key, key_size, may_be_reused);
     if (wants_contents)
-        remember(&keeper->stored, key, inode_size, is_going);
+        remember(&keeper->stored, key, inode_size, may_be_reused);
     return 0;
 }
 

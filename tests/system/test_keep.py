@@ -117,6 +117,21 @@ def test_the_cap_is_reported_and_nothing_is_lost(box):
 
 
 @one_user
+def test_a_file_that_keeps_nearly_going_does_not_use_up_the_cap(box):
+    box.write("node_modules/small", "")
+    before = prepare(box, "mkdir d; seq 200 | tee a b d/c; chmod 555 d; sleep 1.1")
+    if box.unconfined("stat -c %W a").stdout.strip() == "0":
+        pytest.skip("this file system records no birth times")
+    box.run(
+        "for _ in 1 2 3 4; do ! rm -f d/c; mv a node_modules; mv node_modules/a .; done; rm a b",
+        policy="use default limit originals 2500B",
+    )
+    assert not box.records(detail="past the cap")
+    assert undo(box) == {"a": "recreate", "b": "recreate"}
+    assert state(box) == before
+
+
+@one_user
 @pytest.mark.parametrize("change", ["echo new >large", "rm large", "mv large node_modules/"])
 def test_a_change_whose_original_cannot_be_stored_is_refused(box, change):
     def limit():
