@@ -217,6 +217,7 @@ static void on_create(struct names *names, const struct entry *entry)
                  : str_equal(entry->detail, "directory")       ? NODE_DIRECTORY
                  : word_list_has("fifo,socket", entry->detail) ? NODE_SPECIAL
                                                                : NODE_FILE;
+    node->created = true;
     node->written = node->type == NODE_FILE;
     node->target = target ? arena_copy(names->arena, target, strlen(target)) : NULL;
     node->gone = str_equal(entry->detail, "unnamed");
@@ -345,6 +346,7 @@ static void on_keep(struct names *names, const struct entry *entry)
     if (!saved->contents.offset && !saved->past_cap &&
         extent_parse(entry, "", &saved->contents) == 0)
         saved->past_cap = str_equal(entry->detail, KEEP_PAST_CAP);
+    saved->unreadable |= entry_find(entry, "readable") != NULL;
 
     /* What was written before it came under `keep` is no original. */
     if (!node->saved && !node->written)

@@ -22,6 +22,7 @@ struct saved {
     const char *inode; /* First, as the key. */
     struct extent contents;
     bool past_cap;
+    bool unreadable; /* To the run, under one of its names. */
 };
 
 struct node {
@@ -32,6 +33,7 @@ struct node {
     const struct saved *saved;
     enum node_type type;
     bool gone;
+    bool created;     /* By the run, which a new link to an old file is not. */
     bool moved;       /* Renamed or linked, after which it is hashed even if it was not written. */
     bool written;     /* Opened for writing. */
     bool touched;     /* Its attributes were set. */

@@ -13,6 +13,7 @@
  *   offset           change leaves them alone, as chmod and most renames do.
  *   xattrs_sha256, xattrs_size, xattrs_offset
  *                    The same for its extended attributes, if it has any.
+ *   readable         "no" for a file that the policy does not let the run read unasked.
  *   detail           KEEP_PAST_CAP, if the contents were wanted and did not fit.
  *
  * An object may have several. The first holds its original attributes, and the first with a

@@ -8,6 +8,7 @@
 
 #define EXECUTE_BITS (S_IXUSR | S_IXGRP | S_IXOTH)
 #define CHANGED_SINCE "it has changed since the run"
+#define UNREADABLE "the policy does not let the run read it"
 
 /* An O_PATH descriptor, reached through no link: taking it has no effect on a FIFO or a device. */
 static int hold(const char *path, struct statx *ret)
@@ -48,8 +49,11 @@ static bool has_digest(const struct buf *bytes, const char *sha256)
 /* These two give the reason that there can be no diff, or NULL. */
 static const char *read_present(const struct change *change, struct buf *out)
 {
+    const struct saved *saved = change->after->saved;
     struct statx now = { 0 };
 
+    if (!change->after->created && (!saved || saved->unreadable))
+        return saved ? UNREADABLE : "the run did not make it, and no original was saved";
     if (!*change->after->sha256)
         return "its digest was not recorded";
     if (change->after->size > DIFF_FILE_MAX)
@@ -77,6 +81,8 @@ static const char *read_original(int pack, const struct node *before, struct buf
 
     if (saved && before->type != NODE_FILE)
         return "it was not a regular file before";
+    if (saved && saved->unreadable)
+        return UNREADABLE;
     if (saved && saved->past_cap)
         return "its original was past the cap on saved originals";
     if (!saved || !saved->contents.offset)

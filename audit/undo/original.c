@@ -124,6 +124,7 @@ int original_record(struct spool *spool, const struct original *original, struct
         "mtime", mtime,
         "inode", original->inode.text,
         "links", links.text,
+        "readable", original->unreadable ? "no" : "",
         "offset", contents->offset ? offset.text : "",
         "xattrs_offset", xattrs->offset ? xattrs_offset.text : "",
         "xattrs_size", xattrs->offset ? xattrs_size.text : "",

@@ -20,6 +20,7 @@ struct original {
     struct timespec mtime;
     struct extent contents, xattrs;
     bool past_cap;
+    bool unreadable; /* The policy does not let the run read it. */
 };
 
 /* Saves the attributes of FD, which may be O_PATH and was seen as FILE, and a link's target. */

@@ -71,6 +71,13 @@ static bool is_kept(const struct broker *broker, const char *path)
     return policy_file_rights(broker->policy, &(struct file_query){ .path = path }).kept;
 }
 
+static bool is_readable(const struct broker *broker, const char *path)
+{
+    struct file_query query = { .path = path, .labels = context_labels(broker->context) };
+
+    return policy_file_rights(broker->policy, &query).allowed & FILE_READ;
+}
+
 static void tell_past_cap(struct keeper *keeper, const char *path)
 {
     struct diag diag = { 0 };
@@ -163,6 +170,7 @@ static int save(struct keeping *keeping, int fd, const struct statx *file, const
 
         if (r == 0)
             r = store(keeping, fd, file, with_contents, &original);
+        original.unreadable = S_ISREG(file->stx_mode) && !is_readable(broker, path);
         if (r == 0)
             r = original_record(broker->context->spool, &original, about, kept);
         if (r < 0)

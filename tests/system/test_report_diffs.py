@@ -150,6 +150,23 @@ def test_a_diff_is_only_of_what_the_run_left(box):
     assert changes(box)["intact"]["no_diff"] == "its saved original has been removed"
 
 
+def test_no_diff_shows_what_the_run_could_not_read(box):
+    command = "echo x >>appended; echo x >replaced; rm deleted; ln old linked"
+    for folder in "open", "shut", "unkept":
+        for name in "appended", "replaced", "deleted", "old":
+            box.write(f"{folder}/{name}", f"{folder} {CANARY}\n")
+    box.run(
+        f"for d in open shut unkept; do (cd $d; {command}); done",
+        policy=WORKSPACE_ONLY
+        + 'keep "$WORKSPACE/{open,shut}/**" deny read file "$WORKSPACE/{shut,unkept}/*"',
+    )
+    found = changes(box)
+    for name in "appended", "replaced", "deleted", "linked":
+        assert f"open {CANARY}" in found[f"open/{name}"]["diff"]
+        assert found[f"shut/{name}"]["no_diff"] == "the policy does not let the run read it"
+        assert "no original was saved" in found[f"unkept/{name}"]["no_diff"]
+
+
 def test_what_is_cut_is_said(box):
     box.write("shuffled", "".join(f"{line}\n" for line in range(1, 901)))
     box.run(
