@@ -24,7 +24,8 @@ enum lane lane_of(const struct entry *entry)
         return LANE_DENIALS;
     if (is_network(entry))
         return LANE_NETWORK;
-    if (word_list_has("create,modify,delete,attr,rename,link,close,keep,failed", entry->op))
+    if (word_list_has("create,modify,delete,attr,rename,link,close,keep,restored,failed",
+                      entry->op))
         return LANE_FILES;
     if (word_list_has(TOOL_OPS ",result,pin", entry->op))
         return LANE_TOOLS;

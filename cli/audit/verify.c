@@ -109,5 +109,6 @@ int audit_verify(int argc, char **argv, struct diag *diag)
     int r = key ? verify_export(key, file, json, &out, diag) : verify_log(since, json, &out, diag);
     if (r < 0 && json)
         buf_add_str(&out, "{\"verified\":false}\n");
-    return audit_status(audit_print(&out, diag), diag);
+    int printed = audit_print(&out, diag);
+    return audit_status(r < 0 ? r : printed, diag);
 }

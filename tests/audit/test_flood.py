@@ -43,3 +43,17 @@ def test_too_many_different_ones_are_counted_by_rule(log):
         ("r1", "50"),
     }
     assert total(denials) == len(events)
+
+
+def test_the_report_counts_every_denial(log):
+    denial = dict(op="connect", verdict="deny", path="a.test:443", rule="net")
+    others = [dict(op="read", verdict="deny", path=f"/{n}", rule="r") for n in range(KINDS + 99)]
+    spooled(log, [denial] * 100 + others)
+    (report,) = log.json("report")
+
+    assert report["denied"] == sum(report["timeline"]["lanes"]["denials"]) == KINDS + 199
+    assert {row["name"]: row["denied"] for row in report["denials"]} == {
+        "net": 100,
+        "r": KINDS + 99,
+    }
+    assert [(row["name"], row["denied"]) for row in report["hosts"]] == [("a.test:443", 100)]
