@@ -1,5 +1,6 @@
 #include "compiler/question.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "compiler/uri.h"
 
@@ -9,6 +10,27 @@ struct argument {
     struct value_view view;
     LIST(struct argument) children;
 };
+
+int question_resolve(const char *target, enum file_op op, char ret[PATH_MAX])
+{
+    size_t size = strlen(target);
+
+    while (size > 1 && target[size - 1] == '/')
+        size--;
+
+    cleanup_free char *path = strndup(target, size);
+    if (!path)
+        return -ENOMEM;
+
+    const char *name = path_last(path);
+    if (!(op & (FILE_CREATE | FILE_DELETE)) || !*name || str_equal(name, ".") ||
+        str_equal(name, ".."))
+        return path_canonical(path, ret);
+
+    cleanup_free char *parent = strndup(path, (size_t)(name - path));
+    int r = parent ? path_canonical(*parent ? parent : ".", ret) : -ENOMEM;
+    return r < 0 ? r : path_join(ret, name, ret);
+}
 
 static struct value_view view_argument(const void *value)
 {

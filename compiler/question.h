@@ -1,5 +1,7 @@
-/* An action on the network or a server, given as text: what `why` and `expect` put to a policy. */
+/* An action given as text: what `why`, `expect` and the library put to a policy. */
 #pragma once
+
+#include <limits.h>
 
 #include "compiler/servers.h"
 #include "policy-lang/syntax.h"
@@ -19,6 +21,10 @@ struct answer {
     struct rule rule;
     const char *target; /* As it was judged. */
 };
+
+/* The path that OP on TARGET is judged by. Creating and deleting do not follow a link at its end.
+ */
+must_check int question_resolve(const char *target, enum file_op op, char ret[PATH_MAX]);
 
 /* Dots in FIELD make objects, and a FIELD given twice is an array. False if two fields clash. */
 bool question_add_argument(struct question *question, const char *field, struct value_view value,

@@ -22,27 +22,17 @@ struct trial {
     struct diag *diag;
 };
 
-/* Unless FOLLOW, it is the name itself that is meant, even if it is a link. */
-static int resolve(const struct trial *trial, const char *target, bool follow, char ret[PATH_MAX])
+/* A relative TARGET starts at the workspace, wherever the host stands. */
+static int resolve(const struct trial *trial, const char *target, enum file_op op,
+                   char ret[PATH_MAX])
 {
     char path[PATH_MAX];
 
     int r = *target == '/' ? path_join("/", target + 1, path)
             : *target      ? path_join(trial->policy->workspace, target, path)
                            : -ENOENT;
-    if (r < 0)
-        return diag_errno(trial->diag, r, "cannot resolve \"%s\"", target);
-    for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
-        path[--size] = '\0';
-
-    const char *name = path_last(path);
-    memcpy(ret, path, strlen(path) + 1);
-    follow |= !*name || str_equal(name, ".") || str_equal(name, "..");
-    if (!follow)
-        path_to_parent(ret);
-    r = path_canonical(ret, ret);
-    if (r == 0 && !follow)
-        r = path_join(ret, name, ret);
+    if (r == 0)
+        r = question_resolve(path, op, ret);
     return r < 0 ? diag_errno(trial->diag, r, "cannot resolve \"%s\"", target) : 0;
 }
 
@@ -55,7 +45,7 @@ static int decide_file(struct trial *trial, enum file_op op)
     char path[PATH_MAX];
     struct stat status;
 
-    int r = resolve(trial, action->target, !(op & (FILE_CREATE | FILE_DELETE)), path);
+    int r = resolve(trial, action->target, op, path);
     if (r < 0)
         return r;
 
@@ -97,7 +87,7 @@ static int decide_network(struct trial *trial, enum subject subject)
         question.method[strspn(question.method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_")])
         return diag_error(trial->diag, -EINVAL, "a method is written in capitals");
     if (socket && *socket != '@') {
-        int r = resolve(trial, socket, true, path);
+        int r = resolve(trial, socket, FILE_READ, path);
         if (r < 0)
             return r;
         question.target = arena_printf(&arena, "unix:%s", path);

@@ -4,22 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/policy/why.h"
-
-/* Creating and deleting work on the name itself, even if it is a link. */
-static int resolve(const char *target, enum file_op op, struct arena *arena, char ret[PATH_MAX])
-{
-    size_t size = strlen(target);
-
-    while (size > 1 && target[size - 1] == '/')
-        size--;
-    const char *path = arena_copy(arena, target, size), *name = path_last(path);
-    if (!(op & (FILE_CREATE | FILE_DELETE)) || !*name || str_equal(name, ".") ||
-        str_equal(name, ".."))
-        return path_canonical(path, ret);
-
-    int r = path_canonical(arena_printf(arena, "%.*s.", (int)(name - path), path), ret);
-    return r < 0 ? r : path_join(ret, name, ret);
-}
+#include "compiler/question.h"
 
 /* As a shell would find it. NULL if it is not there. */
 static const char *find_program(const char *name, struct arena *arena)
@@ -61,7 +46,7 @@ static int answer_op(struct inquiry *inquiry, const char *target, enum file_op o
     char path[PATH_MAX];
     struct stat status;
 
-    int r = resolve(target, op, &inquiry->rehearsal.arena, path);
+    int r = question_resolve(target, op, path);
     if (r < 0) {
         diag_add_error(diag, r, "cannot resolve \"%s\"", target);
         return EXIT_NO_VERDICT;
