@@ -62,9 +62,8 @@ static int keyring_from_lines(const char *text, struct arena *arena, struct keyr
     return keyring_status(arena, diag);
 }
 
-/* A dangling link, or a folder that cannot be searched, is a broken setting and not an absent one.
- */
-static bool machine_has_setting(void)
+/* A dangling link, or a folder that cannot be searched, is a broken setting, not an absent one. */
+bool trust_has_setting(void)
 {
     struct stat status;
 
@@ -99,7 +98,7 @@ static int keyring_from_machine(struct arena *arena, struct keyring *ring, struc
     cleanup_buf struct buf text = { 0 };
 
     ring->source = TRUST_FILE;
-    if (!machine_has_setting())
+    if (!trust_has_setting())
         return 0;
 
     int r = read_setting(&text, diag);
@@ -169,5 +168,5 @@ int trust_protect_setting(struct tables *tables, struct arena *arena, struct dia
 {
     static const struct policy_file setting = { .path = TRUST_FILE, .status.st_mode = S_IFREG };
 
-    return machine_has_setting() ? builtin_protect_policy(tables, &setting, arena, diag) : 0;
+    return trust_has_setting() ? builtin_protect_policy(tables, &setting, arena, diag) : 0;
 }

@@ -18,5 +18,8 @@ must_check int trust_check_bundle(const char *const *keys, const struct bundle *
 must_check int trust_check_policy(const char *const *keys, const struct policy_request *request,
                                   const struct policy *policy, struct diag *diag);
 
+/* Whether the machine has a setting, sound or not. If so, no unsigned policy runs. */
+bool trust_has_setting(void);
+
 /* Adds the machine's setting, if it has one, to the built-in denials in TABLES. */
 must_check int trust_protect_setting(struct tables *tables, struct arena *arena, struct diag *diag);

@@ -10,6 +10,7 @@
 #include "cli/run/commands.h"
 #include "cli/run/learn_log.h"
 #include "cli/run/options.h"
+#include "compiler/trust.h"
 #include "enforce/sandbox.h"
 
 static const char usage[] =
@@ -104,6 +105,16 @@ static int check_output(const struct learner *learner, struct diag *diag)
     return access(directory, W_OK) < 0
                ? diag_errno(diag, negative_errno(), "cannot write %s", output)
                : 0;
+}
+
+/* The launch would refuse too, but would name a policy that the user has never seen. */
+static int check_trust(struct diag *diag)
+{
+    if (!trust_has_setting())
+        return 0;
+    return diag_error(diag, -ENOKEY,
+                      "learn runs its command under an unsigned policy, and " TRUST_FILE
+                      " trusts only signed bundles; learn on another machine, and sign the result");
 }
 
 static void ignore_signal(int signal)
@@ -213,7 +224,7 @@ int command_learn(int argc, char **argv, struct diag *diag)
         fputs(usage, stdout);
         return EXIT_SUCCESS;
     }
-    if (check_output(&learner, diag) < 0)
+    if (check_trust(diag) < 0 || check_output(&learner, diag) < 0)
         return EXIT_REMIT_FAILED;
     lesson_pass_mentioned_variables(&learner.lesson);
 

@@ -99,7 +99,8 @@ def test_learning_is_no_way_around_it(box, signed, etc):
     assert not box.remit(*learn, "--trust", signed.ours_key, "echo", "ran", status=125).stdout
     box.write(etc / "remit/trusted-keys", signed.ours_key)
     result = box.remit(*learn, "echo", "ran", status=125)
-    assert SETTING in result.stderr and not result.stdout
+    assert f"unsigned policy, and {SETTING}" in result.stderr and not result.stdout
+    assert "/dev/fd" not in result.stderr
 
 
 def test_a_run_cannot_change_the_setting(box, signed, etc):
