@@ -10,6 +10,18 @@
 #define OTHER_HOME "/elsewhere/home"
 #define OTHER_TMPDIR "/elsewhere/tmp"
 
+#define SUPPOSITION(workspace)                                                                  \
+    "This does not show here, but does where $WORKSPACE is " workspace ", $HOME is " OTHER_HOME \
+    " and $TMPDIR is " OTHER_TMPDIR "; --workspace compares for one place only."
+
+/* The first keeps the places apart. In the second, a rule on the workspace meets every other. */
+static const struct {
+    const char *workspace, *supposition;
+} layouts[] = {
+    { OTHER_WORKSPACE, SUPPOSITION(OTHER_WORKSPACE) },
+    { "/", SUPPOSITION("/") },
+};
+
 struct differ {
     struct difference *difference;
     struct diag *diag;
@@ -98,8 +110,8 @@ static void note_traits(struct differ *differ, const struct policy *policy)
     for (size_t i = 0; i < policy->layers.count; i++)
         differ->has_variables |= policy->layers.items[i].bundle.tables.variables.count > 0;
     foreach (rule, &tables->rules)
-        differ->only_restricts &=
-            rule->effect != EFFECT_ALLOW && !rule->name && rule->subject != SUBJECT_ORIGINALS;
+        differ->only_restricts &= (rule->effect != EFFECT_ALLOW || rule->subject != SUBJECT_FILE) &&
+                                  !rule->name && rule->subject != SUBJECT_ORIGINALS;
     differ->only_restricts &= tables->assignments.count == 0;
 }
 
@@ -190,19 +202,19 @@ int policy_diff(const struct diff_request *request, struct difference *ret, stru
     int r = read_files(&differ, request);
     if (r == 0)
         r = compare_supposing(&differ, NULL);
-    /* Alone they allow nothing, so that any two would be equal. */
+    /* Alone they could start no program, and their denials of files would count for nothing. */
     if (r == 0 && differ.only_restricts) {
         list_add(&ret->arena, &differ.before, allow_everything(&ret->arena));
-        r = compare_supposing(&differ, "Neither policy has an `allow` rule, so each is taken to "
+        r = compare_supposing(&differ, "Neither policy allows a file, so each is taken to "
                                        "follow one that allows everything; name yours with -p.");
     }
     if (r < 0 || request->is_workspace_named || !differ.has_variables)
         return r;
-    differ.launch.workspace = OTHER_WORKSPACE;
     differ.launch.home = OTHER_HOME;
     differ.launch.tmpdir = OTHER_TMPDIR;
-    return compare_supposing(
-        &differ, "This does not show here, but does where $WORKSPACE is " OTHER_WORKSPACE
-                 ", $HOME is " OTHER_HOME " and $TMPDIR is " OTHER_TMPDIR
-                 "; --workspace compares for one place only.");
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(layouts); i++) {
+        differ.launch.workspace = layouts[i].workspace;
+        r = compare_supposing(&differ, layouts[i].supposition);
+    }
+    return r;
 }

@@ -65,13 +65,13 @@ static void compare_safeguards(struct comparison *comparison, const struct actio
         report_safeguard(comparison, action, labels, "vet",
                          vet_stance(policies[OLD], query->path, old.vet, arena),
                          vet_stance(policies[NEW], query->path, new.vet, arena));
-    if (action->operation != FILE_CREATE && old.kept && !new.kept)
+    if (old.kept && !new.kept)
         comparison_report(
             comparison,
             (struct widening){
                 "keep", comparison_example(comparison, labels, action->words),
                 .operations = action->operation,
-                .stances = { { "saves the original", policy_keep_rule(policies[OLD], query) },
+                .stances = { { "can be undone", policy_keep_rule(policies[OLD], query) },
                              { .outcome = "cannot be undone" } } });
     if (action->operation == FILE_CREATE && !query->is_dir && old.guards_beneath &&
         !new.guards_beneath)

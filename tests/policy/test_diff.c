@@ -83,7 +83,7 @@ static bool rights_are_wider(const struct file_query *query, struct file_rights 
     return (after & ~before) || (new.allowed &possible & ~old.allowed) ||
            ((both & (FILE_READ | FILE_EXEC)) && (old.labels & ~new.labels)) ||
            ((both & (FILE_CREATE | FILE_MODIFY)) && old.vet && old.vet != new.vet) ||
-           ((both & (FILE_MODIFY | FILE_DELETE | FILE_ATTR)) && old.kept && !new.kept) ||
+           ((both & FILE_WRITE) && old.kept && !new.kept) ||
            ((both & FILE_CREATE) && !query->is_dir && old.guards_beneath && !new.guards_beneath);
 }
 
@@ -304,8 +304,9 @@ static void write_pair(const struct subject_test *test, struct buf texts[SIDES])
 {
     unsigned first = random_below(RULE_COUNT), second = random_below((size_t)2 * RULE_COUNT);
 
+    /* With a file allowed, they are compared as first policies only. */
     for (enum side side = OLD; side < SIDES; side++)
-        buf_add_str(&texts[side], LABELS "allow env \"A\"\n");
+        buf_add_str(&texts[side], LABELS "allow read \"/unused\"\n");
     for (unsigned i = 0; i < RULE_COUNT; i++) {
         cleanup_buf struct buf rule = { 0 };
         unsigned change = i == first || i == second ? 1 + random_below(3) : 0;

@@ -60,9 +60,10 @@ WIDENINGS = [
     (LABEL, 'allow read "/p"', "label", "^read /p$"),
     (FILES + 'vet "$WORKSPACE/c" as git-config', FILES, "vet", "/c$"),
     (FILES + 'keep "$WORKSPACE"', FILES + 'keep "$WORKSPACE" except "**/c"', "keep", "/c$"),
+    ('allow create "/o/*" keep "/o"', 'allow create "/o/*"', "keep", "^create /o/x$"),
     ("limit originals 2MiB", "limit originals 1MiB", "limit", "^limit originals$"),
     ('allow env "A_*" except "A_K"', 'allow env "A_*"', "verdict", "^env A_K$"),
-    ('deny syscall "kill"', 'allow env "TMPDIR"', "verdict", "^syscall kill$"),
+    (FILES + 'deny syscall "kill"', FILES + 'allow env "TMPDIR"', "verdict", "^syscall kill$"),
     ("limit time 1h", "limit time 61m", "limit", "^limit time$"),
     ("limit memory 1GiB", "# none", "limit", "^limit memory$"),
     ('allow connect "a.test:443"', 'allow connect "*.test:443"', "verdict", "x.test:443"),
@@ -176,10 +177,22 @@ def test_variables(box):
     assert "--set DTA=1" in box.remit("diff", *options, *policies, status=2).stderr
 
 
+@pytest.mark.parametrize("place", ["~/work/customers", "/srv/app/customers"])
+def test_a_lost_denial_counts_though_it_is_in_another_workspace(box, place):
+    guarded = FILES + f'deny read "{place}"'
+    report = diff(box, guarded, FILES, status=1)
+    assert "$WORKSPACE is /," in report["supposition"]
+    assert report["widenings"][0]["example"].endswith(place[1:])
+    diff(box, guarded, FILES, "--workspace", ".", status=0)
+    diff(box, FILES, guarded, status=0)
+
+
 def test_policies_that_only_tighten(box):
     old, new = 'deny read "/srv/a" "/srv/b"', 'deny read "/srv/a"'
     assert diff(box, old, new)["widenings"][0]["example"] == "read /srv/b"
     diff(box, new, old, status=0)
+    assert diff(box, API + old, API + new)["widenings"][0]["example"] == "read /srv/b"
+    assert diff(box, API + old, old)["widenings"][0]["example"].startswith(("connect", "http"))
     diff(box, old, new, "-p", box.policy('allow read "/usr/**"'), status=0)
 
 
