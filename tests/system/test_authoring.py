@@ -291,6 +291,12 @@ def test_the_projects_own_policies_draw_no_false_warning(box):
             assert [w for w in warnings(box, base + text) if "an exec rule" not in w] == [], path
 
 
+def test_the_projects_own_policies_are_formatted(box):
+    paths = [*CHECKOUT.glob("policy-lang/presets/*.pol"), *CHECKOUT.glob("examples/**/*.pol")]
+    copies = [box.write(path.name, path.read_text()) for path in paths]
+    assert len(copies) > 10 and box.remit("fmt", "--check", *copies).stdout == ""
+
+
 def test_check_as_json(box):
     name = 'a: "b".pol'
     box.write(name, 'allow read "/a"\n deny exec "**/x"')
