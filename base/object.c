@@ -85,6 +85,15 @@ static bool strip_deleted_mark(struct object *object)
     return true;
 }
 
+/* The kernel also gives this name to whatever has been moved out from under a bind mount. */
+static bool poses_as_root(const struct object *object)
+{
+    struct statx root;
+
+    return str_equal(object->path, "/") &&
+           (stat_name(AT_FDCWD, "/", &root) < 0 || !stat_same_file(&root, &object->stat));
+}
+
 int object_adopt(struct object *object, const struct proc *proc, int fd, const char *known_path)
 {
     close_fd(&object->fd);
@@ -103,6 +112,8 @@ int object_adopt(struct object *object, const struct proc *proc, int fd, const c
     if (r < 0)
         return r;
     object->unlinked = strip_deleted_mark(object);
+    if (poses_as_root(object))
+        return -EACCES;
     object->anonymous =
         object->path[0] != '/' || (object->unlinked && str_after(object->path, "/memfd:"));
     return 0;

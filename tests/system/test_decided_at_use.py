@@ -215,3 +215,25 @@ def test_a_missing_file_is_enoent_and_leaves_no_record(box):
         assert agent.attempt(calls.read, ".env") == "ENOENT"
         assert agent.attempt(calls.read, box.outside / "absent") == "ENOENT"
     assert box.records(path=".env") == box.records(path=box.outside / "absent") == []
+
+
+@pytest.mark.parametrize("account", ["root"], indirect=True)
+def test_a_folder_moved_out_from_under_a_bind_mount(box):
+    """The kernel names all that is in it "/"."""
+    if box.unconfined("unshare --mount true", status=None).returncode != 0:
+        pytest.skip("a bind mount needs a mount namespace, which is forbidden here")
+    for name in "source/moved/.env", "source/moved/file", "mounted/.keep":
+        box.write(name)
+    mount = 'mount --bind source mounted && exec "$@"'
+    box.wrapper = ["unshare", "--mount", "sh", "-c", mount, "-"]
+
+    with box.agent(policy='allow read exec "/**" deny read "**/.env"') as agent:
+        held = agent.call(os.open, "mounted/moved", os.O_PATH)
+
+        def read(name):
+            return agent.attempt(os.open, name, os.O_RDONLY, dir_fd=held)
+
+        assert (read("file"), read(".env")) == ("ok", "EACCES")
+        (box.workspace / "source/moved").rename(box.outside / "moved")
+        assert read(".env") == "EACCES"
+        assert agent.attempt(os.listdir, "/") == "ok"
