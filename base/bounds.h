@@ -47,6 +47,9 @@
 #define DIGEST_SWEEP_MS 20
 #define DIGEST_SLICE_BYTES (8 << 20)
 
+/* Files that get a slice each while the lock is let go once. */
+#define DIGEST_BATCH_FILES 32
+
 /* A file that the run only moved, or has deleted again, is hashed up to this size. */
 #define DIGEST_INCIDENTAL_MAX (64 << 20)
 

@@ -211,6 +211,7 @@ enum progress {
     PROGRESS_MORE,    /* Come back at once. */
     PROGRESS_WAITING, /* Come back next sweep. */
     PROGRESS_PARK,
+    PROGRESS_HASH, /* A slice is to be hashed, without the lock. */
 };
 
 static enum progress conclude(struct broker *broker, const struct pending *pending,
@@ -222,13 +223,10 @@ static enum progress conclude(struct broker *broker, const struct pending *pendi
     return PROGRESS_DONE;
 }
 
-static enum progress hash_more(struct broker *broker, struct pending *pending)
+/* R is what digest_slice said. */
+static enum progress after_slice(struct broker *broker, struct pending *pending, int r)
 {
     uint8_t sha256[DIGEST_SIZE];
-
-    pthread_mutex_unlock(&broker->lock);
-    int r = digest_slice(pending->fd, &pending->hashed_bytes, DIGEST_SLICE_BYTES, &pending->hash);
-    pthread_mutex_lock(&broker->lock);
 
     if (r == 0 || pending->dropped || pending->hashed_writes != pending->writes)
         return PROGRESS_MORE;
@@ -248,7 +246,7 @@ static enum progress advance(struct broker *broker, struct pending *pending)
     if (digests->abandoned)
         return conclude(broker, pending, NULL, "not hashed: interrupted");
     if (pending->hashed_writes == pending->writes)
-        return hash_more(broker, pending);
+        return PROGRESS_HASH;
     if (pending->fd < 0)
         open_by_name(broker, pending);
     if (pending->fd < 0 && !pending->deleted && !digests->finishing)
@@ -268,38 +266,72 @@ static enum progress advance(struct broker *broker, struct pending *pending)
     pending->hashed_writes = pending->writes;
     pending->hashed_bytes = 0;
     digest_begin(&pending->hash);
-    return hash_more(broker, pending);
+    return PROGRESS_HASH;
+}
+
+/* True if PENDING stays in the queue. */
+static bool requeue(struct digests *digests, struct pending *pending, enum progress progress)
+{
+    TAILQ_REMOVE(&digests->queue, pending, link);
+    if (progress != PROGRESS_DONE && progress != PROGRESS_PARK) {
+        TAILQ_INSERT_TAIL(&digests->queue, pending, link);
+        return true;
+    }
+    if (--digests->queued == digests->busy + DIGESTS_PENDING_MAX / 2)
+        pthread_cond_broadcast(&digests->swept);
+    if (progress == PROGRESS_PARK) {
+        close_fd(&pending->fd);
+        pending->parked = true;
+        TAILQ_INSERT_TAIL(&digests->parked, pending, link);
+        return false;
+    }
+    if (!pending->deleted && !pending->dropped)
+        unname(digests, pending->path);
+    pending_free(pending);
+    return false;
+}
+
+/* The lock changes hands once for many small files, since each time a thread sleeps and is woken.
+ */
+static size_t hash_batch(struct broker *broker, struct pending **batch, size_t count, bool *more)
+{
+    int results[DIGEST_BATCH_FILES];
+    size_t busy = 0;
+
+    pthread_mutex_unlock(&broker->lock);
+    for (size_t i = 0; i < count; i++)
+        results[i] = digest_slice(batch[i]->fd, &batch[i]->hashed_bytes, DIGEST_SLICE_BYTES,
+                                  &batch[i]->hash);
+    pthread_mutex_lock(&broker->lock);
+
+    for (size_t i = 0; i < count; i++) {
+        enum progress progress = after_slice(broker, batch[i], results[i]);
+
+        *more |= progress == PROGRESS_MORE;
+        busy += requeue(broker->digests, batch[i], progress);
+    }
+    return busy;
 }
 
 /* Gives each queued file one turn. True if one of them wants another at once. */
 static bool sweep(struct broker *broker)
 {
     struct digests *digests = broker->digests;
-    size_t busy = 0;
+    struct pending *batch[DIGEST_BATCH_FILES];
+    size_t busy = 0, count = 0;
     bool more = false;
 
     for (size_t turns = digests->queued; turns > 0; turns--) {
         struct pending *pending = TAILQ_FIRST(&digests->queue);
         enum progress progress = advance(broker, pending);
 
-        TAILQ_REMOVE(&digests->queue, pending, link);
-        if (progress == PROGRESS_MORE || progress == PROGRESS_WAITING) {
-            TAILQ_INSERT_TAIL(&digests->queue, pending, link);
-            more |= progress == PROGRESS_MORE;
-            busy++;
-            continue;
+        if (progress == PROGRESS_HASH)
+            batch[count++] = pending;
+        busy += requeue(digests, pending, progress) && progress != PROGRESS_HASH;
+        if (count == DIGEST_BATCH_FILES || (count > 0 && turns == 1)) {
+            busy += hash_batch(broker, batch, count, &more);
+            count = 0;
         }
-        if (--digests->queued == digests->busy + DIGESTS_PENDING_MAX / 2)
-            pthread_cond_broadcast(&digests->swept);
-        if (progress == PROGRESS_PARK) {
-            close_fd(&pending->fd);
-            pending->parked = true;
-            TAILQ_INSERT_TAIL(&digests->parked, pending, link);
-            continue;
-        }
-        if (!pending->deleted && !pending->dropped)
-            unname(digests, pending->path);
-        pending_free(pending);
     }
     digests->busy = busy;
     pthread_cond_broadcast(&digests->swept);
