@@ -182,8 +182,9 @@ int command_compile(int argc, char **argv, struct diag *diag)
                           "--emit %s is not in this version, which emits bundle, bpf or seccomp",
                           emit);
     if (part ? key_path != NULL : rehearsal.named_workspace || rehearsal.settings.count > 0)
-        return diag_error(diag, EXIT_USAGE,
-                          "--sign is for a bundle, and --workspace and --set for bpf and seccomp");
+        return diag_error(
+            diag, EXIT_USAGE,
+            "--sign is for a bundle, and --workspace and --set for --emit bpf and seccomp");
     if (argc - optind != 1 || !output)
         return diag_error(diag, EXIT_USAGE,
                           "compile takes one policy and -o OUT; see remit compile --help");

@@ -126,9 +126,9 @@ def test_parallel_runs_share_a_new_store(box):
         sorted(os.path.basename(each["path"]) for each in box.records(run["run"], op="close"))
         for run in map(json.loads, listed)
     ]
-    assert sorted(written) == [
+    assert sorted(written) == sorted(
         sorted(f"run{index}-{file + 1}" for file in range(files)) for index in range(count)
-    ]
+    )
 
 
 def test_a_suspended_run_does_not_hold_up_another(box):
