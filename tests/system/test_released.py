@@ -1,0 +1,58 @@
+"""What each release stored opens whole today. A folder of released/ is never made again.
+
+Its keys protect nothing. Its store holds one run by root of
+`rm kept; echo made >new; cat .env`, in /mnt.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.parametrize("account", ["root"], indirect=True)
+RELEASES = sorted(each for each in Path(__file__).with_name("released").iterdir() if each.is_dir())
+
+
+@pytest.fixture(params=RELEASES, ids=lambda release: release.name)
+def release(request, box):
+    copy = shutil.copytree(request.param, box.outside / "release")
+    shutil.move(copy / "state", box.state)
+    for key in box.state / "audit.key", copy / "bundle.key":
+        key.chmod(0o600)
+    return copy
+
+
+def test_the_store(box, release):
+    then = list(map(json.loads, (release / "records.jsonl").read_text().splitlines()))
+    for now, stored in zip(box.records(), then, strict=True):
+        assert stored.items() <= now.items()
+    box.run("echo later >later")
+    box.remit("audit", "verify", "--since", release / "checkpoint")
+
+
+def test_the_export(box, release):
+    key = (release / "log.pub").read_text().strip()
+    assert "ok" in box.remit("audit", "verify", "--key", key, release / "run.export").stdout
+
+
+def test_the_originals(box, release):
+    box.write("new", "made\n")
+    box.wrapper = ["bwrap", "--dev-bind", "/", "/", "--bind", box.workspace, "/mnt"]
+    if box.unconfined("true", status=None).returncode != 0:
+        pytest.skip("bubblewrap cannot start here")
+    box.remit("undo")
+    assert {each.name: each.read_text() for each in box.workspace.iterdir()} == {
+        "kept": "original\n"
+    }
+
+
+def test_the_bundle_its_key_and_its_source(box, release):
+    box.write("customers/list", "text"), box.write("notes", "text")
+    trust = ["--trust", (release / "bundle.pub").read_text().strip()]
+    box.remit("compile", release / "policy.pol", "-o", "again", "--sign", release / "bundle.key")
+
+    for bundle in release / "policy.bundle", box.workspace / "again":
+        result = box.run("cat notes customers/list", policy=bundle, options=trust, status=1)
+        assert result.stdout == "text"
+        assert box.records(verdict="deny", because="Not for agents.")
