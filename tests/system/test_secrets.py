@@ -12,7 +12,8 @@ import pytest
 from network_fixtures import as_user, trusted_certificate, under
 from servers import Server, Web, read_all, read_head
 
-REAL = "real/token-7c41e9d0"
+# Each worker has its own, since one test searches every command line and another puts it in one.
+REAL = f"real/token-{os.getpid():08x}"
 RULES = 'allow connect "*"', 'secret TOKEN for "api.test:*"'
 
 
