@@ -30,6 +30,24 @@ def pytest_addoption(parser):
         parser.addoption(
             f"--{name}", default=os.environ.get(variable, default), help=f"{purpose} (${variable})"
         )
+    parser.addoption("--once", action="store_true", help="what runs as a user does not as root")
+
+
+def pytest_collection_modifyitems(config, items):
+    def twin(item, account):
+        chosen = getattr(item, "callspec", None)
+        return chosen and (item.path, item.originalname, repr({**chosen.params, **account}))
+
+    if config.option.once:
+        present = {twin(item, {}) for item in items}
+        repeats = {
+            item
+            for item in items
+            if twin(item, {}) and item.callspec.params.get("account") == "root"
+            if twin(item, {"account": "user"}) in present
+        }
+        config.hook.pytest_deselected(items=list(repeats))
+        items[:] = [item for item in items if item not in repeats]
 
 
 @pytest.fixture(scope="session")

@@ -295,7 +295,8 @@ def test_auto_falls_back_where_no_cgroup_can_be_had(box):
 def root_agent(box, policy):
     """It has no capabilities, but owns the cgroups and the pins."""
     command = [box.settings.remit, "run", "--engine=lsm", "-p", box.policy(policy), PYTHON]
-    how = dict(confined=False, as_root=True, env={"REMIT_HOME": f"{box.root}/root"}, cwd="/usr")
+    # Not in the box, which is closed to a root without capabilities. It goes with the guest.
+    how = dict(confined=False, as_root=True, env={"REMIT_HOME": f"{box.root}-root"}, cwd="/usr")
     return Agent(box.start([*command, "-IBc", AGENT_LOOP], **how))
 
 
