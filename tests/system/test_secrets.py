@@ -184,7 +184,7 @@ def test_a_command_is_run_again_after_a_401(box):
     [
         ("", None, "TOKEN is not set"),
         ("", "", "empty"),
-        ("", f"{REAL}\r\nX-Other: 1", "line break"),
+        pytest.param("", f"{REAL}\r\nX-Other: 1", "line break", id="line break"),
         ('from file "/nonexistent"', None, "cannot read /nonexistent"),
         ('from command "false"', None, "failed with status 1"),
         ('from command "yes"', None, "too large"),
