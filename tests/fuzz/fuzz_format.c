@@ -21,18 +21,19 @@ static bool format(const struct buf *text, struct buf *out)
     return r == 0;
 }
 
-/* Its tokens, and then all that it has but white space. */
+/* Its tokens, and then all that it has but white space and byte order marks. */
 static void add_substance(const struct buf *text, struct buf *out)
 {
     cleanup_arena struct arena arena = { 0 };
     struct source source = source_of(text);
     struct syntax syntax = syntax_parse(&source, &(struct report){ .arena = &arena });
-    const char *unmarked = str_after(source.text, "\xef\xbb\xbf");
 
     foreach (token, &syntax.tokens)
         buf_printf(out, "%d %s\n", token->type, token->type == TOKEN_COMMENT ? "" : token->text);
-    for (const char *at = unmarked ? unmarked : source.text; *at; at++)
-        if (!isspace((unsigned char)*at))
+    for (const char *at = source.text; *at; at++)
+        if (str_after(at, "\xef\xbb\xbf"))
+            at += 2;
+        else if (!isspace((unsigned char)*at))
             buf_add_char(out, *at);
 }
 
