@@ -41,7 +41,7 @@ static int build_filter(const struct sandbox_plan *plan, struct buf *out)
 }
 
 /* Returns the listener. */
-static int confine_self(const struct sandbox_plan *plan, const struct buf *filter)
+static int confine_self(const struct sandbox_plan *plan, const struct buf *filter, pid_t broker)
 {
     /* A call that the broker has begun must not be abandoned, and made again, for a signal. */
     const unsigned flags =
@@ -55,6 +55,10 @@ static int confine_self(const struct sandbox_plan *plan, const struct buf *filte
     if (prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
         sigprocmask(SIG_SETMASK, plan->signal_mask, NULL) < 0)
         return negative_errno();
+
+    /* Dead before that signal was set: the listener, in our table, would hold the exec for ever. */
+    if (getppid() != broker)
+        return -ESRCH;
     int r = limits_enter(plan->context);
     if (r == 0 && lsm_is_on(plan->lsm))
         r = lsm_enter(plan->lsm); /* After the limits' cgroup, which would take it out again. */
@@ -64,10 +68,10 @@ static int confine_self(const struct sandbox_plan *plan, const struct buf *filte
 }
 
 _Noreturn static void become_agent(const struct sandbox_plan *plan, const struct buf *filter,
-                                   atomic_int *report)
+                                   pid_t broker, atomic_int *report)
 {
     struct diag diag = { 0 };
-    int listener = confine_self(plan, filter);
+    int listener = confine_self(plan, filter, broker);
 
     /* Through memory, since the policy may deny any call that could carry it. */
     *report = listener;
@@ -116,9 +120,10 @@ int sandbox_start(const struct sandbox_plan *plan, struct sandbox *ret, struct d
         return diag_errno(diag, negative_errno(), "cannot start the command");
 
     /* Sharing descriptors until the exec puts the child's listener in our table too. */
+    pid_t broker = getpid();
     pid_t pid = or_errno(syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL));
     if (pid == 0)
-        become_agent(plan, &filter, report);
+        become_agent(plan, &filter, broker, report);
     int listener = pid < 0 ? pid : await_listener(pid, report);
     munmap(report, sizeof(*report));
 
