@@ -21,9 +21,14 @@ int message_pair(int *ret_a, int *ret_b)
 
 int message_send(int socket, const void *bytes, size_t size, const int *fds, size_t fd_count)
 {
+    return message_send_parts(socket, &(struct iovec){ (void *)bytes, size }, 1, fds, fd_count);
+}
+
+int message_send_parts(int socket, struct iovec *parts, size_t part_count, const int *fds,
+                       size_t fd_count)
+{
     union fd_space space = { 0 };
-    struct iovec part = { (void *)bytes, size };
-    struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
+    struct msghdr message = { .msg_iov = parts, .msg_iovlen = part_count };
 
     if (fd_count > MESSAGE_FDS_MAX)
         return -EINVAL;

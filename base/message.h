@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "base/cleanup.h"
 
@@ -13,6 +14,8 @@ must_check int message_pair(int *ret_a, int *ret_b);
 
 /* FDS may be NULL if FD_COUNT is zero. Never raises SIGPIPE. */
 int message_send(int socket, const void *bytes, size_t size, const int *fds, size_t fd_count);
+int message_send_parts(int socket, struct iovec *parts, size_t part_count, const int *fds,
+                       size_t fd_count);
 
 /*
  * Returns the size; -EPIPE once the other end has closed, -EMSGSIZE if it did not fit. Each of the

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/array.h"
 #include "base/bounds.h"
 #include "base/text.h"
 
@@ -11,21 +12,22 @@
 int words_send_array(int socket, const int *fds, size_t fd_count,
                      const char *const words[WORDS_MAX])
 {
-    cleanup_buf struct buf message = { 0 };
-    size_t room = WORDS_BYTES_MAX - WORDS_MAX * CUT_NOTE_BYTES;
+    struct iovec parts[2 * WORDS_MAX];
+    char endings[WORDS_MAX][CUT_NOTE_BYTES] = { "" };
+    size_t room = WORDS_BYTES_MAX - sizeof(endings);
 
     for (size_t i = 0; i < WORDS_MAX; i++) {
         size_t size = words[i] ? strlen(words[i]) : 0;
         size_t kept = size < room / 2 ? size : room / 2;
 
-        buf_add(&message, words[i], kept);
         if (kept < size)
-            buf_printf(&message, " [and %zu bytes that are not shown]", size - kept);
-        buf_add_char(&message, '\0');
+            snprintf(endings[i], CUT_NOTE_BYTES, " [and %zu bytes that are not shown]",
+                     size - kept);
+        parts[2 * i] = (struct iovec){ (void *)words[i], kept };
+        parts[2 * i + 1] = (struct iovec){ endings[i], strlen(endings[i]) + 1 };
         room -= kept;
     }
-    return message.failed ? -ENOMEM
-                          : message_send(socket, message.data, message.size, fds, fd_count);
+    return message_send_parts(socket, parts, ARRAY_SIZE(parts), fds, fd_count);
 }
 
 int words_receive(int socket, struct words *ret)

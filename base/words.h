@@ -14,13 +14,16 @@ struct words {
     char *storage;
 };
 
-/* Sends the strings that follow FD_COUNT. One that is too long is cut, and says so. */
+/*
+ * Sends the strings that follow FD_COUNT. One that is too long is cut, and says so. It allocates
+ * nothing, since a message that is missed can pass for its sender's death.
+ */
 #define words_send(socket, fds, fd_count, ...) \
     words_send_array((socket), (fds), (fd_count), (const char *const[WORDS_MAX]){ __VA_ARGS__ })
 int words_send_array(int socket, const int *fds, size_t fd_count,
                      const char *const words[WORDS_MAX]);
 
-/* RET starts as { 0 }. -EPIPE once the other end has closed. */
+/* RET starts as { 0 }. -EPIPE once the other end has closed; -ENOMEM leaves the message queued. */
 must_check int words_receive(int socket, struct words *ret);
 
 /* Closes the descriptors that have not been taken. */

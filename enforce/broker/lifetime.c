@@ -90,8 +90,11 @@ static void obey_about_file(struct lifetime *lifetime, const struct words *order
 static void obey(struct lifetime *lifetime)
 {
     cleanup_words struct words order = { 0 };
+    int r = words_receive(lifetime->orders, &order);
 
-    if (words_receive(lifetime->orders, &order) < 0) {
+    if (r == -ENOMEM)
+        return;
+    if (r < 0) {
         lifetime->orders = -1;
         if (lifetime->plan->supervisor > 0)
             end_run(lifetime, ENDING_SUPERVISOR_DIED);
@@ -106,9 +109,11 @@ static void take_note(struct lifetime *lifetime)
 {
     cleanup_words struct words note = { 0 };
     const char *const *word = note.word;
+    int r = words_receive(lifetime->notes, &note);
 
-    if (words_receive(lifetime->notes, &note) < 0) {
-        lifetime->notes = -1;
+    if (r < 0) {
+        if (r != -ENOMEM)
+            lifetime->notes = -1;
         return;
     }
     struct audit_event event = { .op = word[NOTE_OP],

@@ -1,10 +1,12 @@
 """Faults at many moments. None may give an unrecorded write, a freed agent or a hang."""
 
+import bisect
 import contextlib
 import itertools
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -103,20 +105,25 @@ def test_one_call_fails(box, process, kind):
     library = shutil.copy(box.settings.probes / "failing.so", box.outside)
     ledger.finish(ledger.start(ERRAND))
 
-    # The steps grow, so that a thousand calls take few runs; with --scale=100, each has its turn.
-    number, struck = 1, 0
-    while True:
+    def strikes(number):
         env = {"LD_PRELOAD": library, "FAIL": f"{process} {kind} {number}"}
         result = ledger.finish(ledger.start(ERRAND, env=env))
-        if "[struck]" not in result.stderr:
-            break
-        assert result.returncode >= 0 and "died" not in result.stderr.replace(
-            "recorder died", ""
-        ), env
-        assert "the recorder died;" not in result.stderr, env
-        struck += 1
-        number += 1 + rng.randint(0, int(number / (4 * box.settings.scale**2)))
-    assert struck > 0
+        # A recorder that fails says why and exits, which the others take for its death.
+        crashes = re.findall(r"(?<!ended: the recorder) died", result.stderr)
+        assert result.returncode >= 0 and not crashes, (env, result.stderr)
+        return "[struck]" in result.stderr
+
+    # The steps grow, so that a thousand calls take few runs; with --scale=100, each has its turn.
+    last, number, growth = 0, 1, 1 / (4 * box.settings.scale**2)
+    while strikes(number):
+        last, number = number, number + 1 + rng.randint(0, int(number * growth))
+    assert last > 0
+
+    # The final few end the run, and each has its turn at any scale.
+    beyond = range(last + 1, number)
+    end = beyond.start + bisect.bisect(beyond, False, key=lambda each: not strikes(each))
+    for number in range(max(1, end - 5), end):
+        strikes(number)
     ledger.assert_all_recorded()
 
 
