@@ -61,6 +61,7 @@ enforce_lib = static_library(
     'net/endpoint.c',
     'net/flows.c',
     'net/held.c',
+    'net/listen.c',
     'net/route.c',
     'net/send.c',
     'net/socket.c',

@@ -28,12 +28,20 @@ struct message {
     char *data;
     size_t size;
     size_t sent;
+    bool clipped; /* DATA is only the start of what the caller gave. */
     void *control;
     size_t control_size;
     int passed[PASSED_FDS_MAX];
     size_t passed_count;
     uint64_t name_address;   /* Where the caller keeps the address, if it is to be corrected. */
     uint64_t length_address; /* For sendmmsg: where the count of bytes goes. */
+};
+
+/* Where one of sendmmsg's messages stands. */
+struct batch {
+    uint64_t length_address;
+    unsigned sent;
+    bool fell_short; /* The next message would land in the middle of this one. */
 };
 
 static void message_free(struct message *message)
@@ -56,14 +64,17 @@ static int copy_data(const struct call *call, const struct iovec *parts, size_t 
 
         if (parts[i].iov_len > room && message->endpoint.type != SOCK_STREAM)
             return -EMSGSIZE;
+        message->clipped |= parts[i].iov_len > room;
         message->size += parts[i].iov_len < room ? parts[i].iov_len : room;
     }
 
     /* A socket that does not block takes only so much, and the caller comes back with the rest. */
     int buffer = endpoint_option(&message->endpoint, SO_SNDBUF);
     if (message->endpoint.type == SOCK_STREAM && buffer > 0 && message->size > (size_t)buffer &&
-        !endpoint_blocks(&message->endpoint))
+        !endpoint_blocks(&message->endpoint)) {
         message->size = (size_t)buffer;
+        message->clipped = true;
+    }
 
     message->data = malloc(message->size + 1);
     if (!message->data)
@@ -230,11 +241,12 @@ static int refuse_fast_open(struct call *call)
     return -EOPNOTSUPP;
 }
 
-/* HEADER and PARTS are copies; what they point at is still the caller's. */
+/* HEADER and PARTS are copies; what they point at is still the caller's. BATCH may be NULL. */
 static int send_message(struct call *call, const struct msghdr *header, const struct iovec *parts,
-                        int flags, uint64_t length_address, bool may_wait)
+                        int flags, struct batch *batch)
 {
     static const struct wait_steps steps = { block_in_send, finish_send };
+    bool may_wait = !batch || batch->sent == 0;
 
     if (flags & MSG_FASTOPEN)
         return refuse_fast_open(call);
@@ -243,7 +255,7 @@ static int send_message(struct call *call, const struct msghdr *header, const st
         return -ENOMEM;
     message->route.socket_file = -1;
     message->flags = flags;
-    message->length_address = length_address;
+    message->length_address = batch ? batch->length_address : 0;
     int r = endpoint_take(call, call_int(call, 0), &message->endpoint);
     if (r == NOT_HELD)
         return held_judge_send(call, call_int(call, 0));
@@ -270,11 +282,12 @@ static int send_message(struct call *call, const struct msghdr *header, const st
         return wait_aside(call, &steps, take_ptr(&message));
     if (message->sent == message->size && r == -ECONNREFUSED)
         r = 0;
+    if (batch)
+        batch->fell_short = message->clipped || message->sent < message->size;
     return finish_send(call, r, take_ptr(&message));
 }
 
-static int send_header_at(struct call *call, uint64_t address, int flags, uint64_t length_address,
-                          bool may_wait)
+static int send_header_at(struct call *call, uint64_t address, int flags, struct batch *batch)
 {
     struct iovec parts[UIO_MAXIOV] = { 0 };
     struct msghdr header;
@@ -284,28 +297,29 @@ static int send_header_at(struct call *call, uint64_t address, int flags, uint64
         r = -EMSGSIZE;
     if (r == 0)
         r = call_read(call, (uintptr_t)header.msg_iov, parts, header.msg_iovlen * sizeof(parts[0]));
-    return r < 0 ? r : send_message(call, &header, parts, flags, length_address, may_wait);
+    return r < 0 ? r : send_message(call, &header, parts, flags, batch);
 }
 
 static int sys_sendmsg(struct call *call)
 {
-    return send_header_at(call, call->args[1], call_int(call, 2), 0, true);
+    return send_header_at(call, call->args[1], call_int(call, 2), NULL);
 }
 
 /* Only the first message may block; after it, a short count is an answer that callers expect. */
 static int sys_sendmmsg(struct call *call)
 {
-    unsigned count = (unsigned)call->args[2], sent = 0;
+    unsigned count = (unsigned)call->args[2];
+    struct batch batch = { 0 };
 
-    for (; sent < count && sent < UIO_MAXIOV; sent++) {
-        uint64_t address = call->args[1] + sent * sizeof(struct mmsghdr);
-        int r = send_header_at(call, address, call_int(call, 3),
-                               address + offsetof(struct mmsghdr, msg_len), sent == 0);
+    for (; batch.sent < count && batch.sent < UIO_MAXIOV && !batch.fell_short; batch.sent++) {
+        uint64_t address = call->args[1] + batch.sent * sizeof(struct mmsghdr);
 
+        batch.length_address = address + offsetof(struct mmsghdr, msg_len);
+        int r = send_header_at(call, address, call_int(call, 3), &batch);
         if (r < 0)
-            return sent > 0 ? (int)sent : r;
+            return batch.sent > 0 ? (int)batch.sent : r;
     }
-    return (int)sent;
+    return (int)batch.sent;
 }
 
 static int sys_sendto(struct call *call)
@@ -317,7 +331,7 @@ static int sys_sendto(struct call *call)
         .msg_iovlen = 1,
     };
 
-    return send_message(call, &header, &part, call_int(call, 3), 0, true);
+    return send_message(call, &header, &part, call_int(call, 3), NULL);
 }
 
 const struct handler send_handlers[] = {

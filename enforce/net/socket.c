@@ -1,15 +1,13 @@
-/* Making, naming and connecting sockets. The broker acts on its own copy of the descriptor. */
+/* Making and connecting sockets. The broker acts on its own copy of the descriptor. */
 #include <fcntl.h>
 #include <linux/netlink.h>
-#include <string.h>
 
 #include "base/array.h"
-#include "base/path.h"
 #include "enforce/broker/handlers.h"
+#include "enforce/broker/record.h"
 #include "enforce/broker/wait.h"
-#include "enforce/files/entries.h"
-#include "enforce/net/census.h"
 #include "enforce/net/held.h"
+#include "enforce/net/listen.h"
 #include "enforce/net/route.h"
 
 #define SOCKET_TYPE_MASK 0xf
@@ -86,126 +84,6 @@ static int sys_setsockopt(struct call *call)
             call_int(call, 2) == steering_options[i].name)
             return -ENOPROTOOPT;
     return CALL_CONTINUE;
-}
-
-static int bind_plainly(const struct endpoint *endpoint, const struct address *address)
-{
-    return or_errno(bind(endpoint->fd, &address->any, address->size));
-}
-
-/*
- * There is no bindat, and programs read the name back, so the whole resolved path is used where it
- * fits. It holds no link, and the agent can change nothing while the broker has its lock.
- */
-static int bind_entry(const struct endpoint *endpoint, const struct dir_entry *entry)
-{
-    struct address address = { .size = sizeof(struct sockaddr_un), .local.sun_family = AF_UNIX };
-    bool fits = strlen(entry->object.path) < sizeof(address.local.sun_path);
-    const char *name = fits ? entry->object.path : entry->name;
-
-    memcpy(address.local.sun_path, name, strlen(name));
-    if (!fits && fchdir(entry->directory) < 0)
-        return negative_errno();
-    return bind_plainly(endpoint, &address);
-}
-
-static int bind_path(struct call *call, const struct endpoint *endpoint,
-                     const struct address *address)
-{
-    struct lookup lookup = call_lookup(call, AT_FDCWD, address->local.sun_path);
-    DECLARE_ENTRY(entry);
-    struct audit_event event = { .op = "create", .path = entry.object.path, .detail = "socket" };
-
-    int r = address->size > sizeof(address->local) ? -EINVAL : resolve_entry(&lookup, &entry);
-    if (r == 0)
-        r = entry_may_make(call, &entry, S_IFSOCK, event);
-    if (r < 0)
-        return r == -EEXIST ? -EADDRINUSE : r;
-    return entry_made(call, &entry, event, bind_entry(endpoint, &entry));
-}
-
-/* ADDRESS is where the socket is about to receive from others. */
-static int judge_listening(struct call *call, const struct endpoint *endpoint,
-                           const struct address *address)
-{
-    struct address_text name;
-    struct audit_event event = { .op = "listen", .path = name.text };
-    struct rule rule;
-    struct ip ip;
-
-    int r = address_to_ip(address, &ip);
-    if (r < 0)
-        return r;
-    address_describe(address, &name);
-    struct net_target target = ip_to_target(&ip);
-    if (policy_decide_listen(call->broker->policy, &target, &rule) != VERDICT_ALLOW)
-        return record_denial(call, event, rule);
-
-    /* With SO_REUSEPORT or SO_REUSEADDR, it could take a share of a stranger's traffic. */
-    r = ip.port ? census_port(call->broker, endpoint->type, &ip) : HOLDER_NOBODY;
-    if (r < 0 || r == HOLDER_STRANGER)
-        return r < 0 ? r : -EADDRINUSE;
-    census_claim(call->broker, endpoint);
-    event.rule = ip_is_loopback(&ip) ? NULL : rule.name;
-    return record_intent(call, event);
-}
-
-static int bind_datagram(struct call *call, const struct endpoint *endpoint,
-                         const struct address *address)
-{
-    struct ip ip;
-    int r = address_to_ip(address, &ip);
-
-    /* Any address and any port is a client that only wants its replies. */
-    bool is_client = r == 0 && ip.port == 0 && ip_is_any(&ip);
-    if (r == 0 && !is_client)
-        r = judge_listening(call, endpoint, address);
-    if (r == 0 && (is_client || ip_is_loopback(&ip)))
-        r = route_confine_to_loopback(call->broker, endpoint);
-    return r < 0 ? r : bind_plainly(endpoint, address);
-}
-
-static int sys_bind(struct call *call)
-{
-    cleanup(endpoint_close) struct endpoint endpoint = { .fd = -1 };
-    struct address address = { 0 };
-
-    held_sweep(call->broker);
-    int r = endpoint_take(call, call_int(call, 0), &endpoint);
-    if (r == 0)
-        r = address_read(call, call->args[1], call_int(call, 2), &address);
-    if (r < 0)
-        return r;
-    if (endpoint.family == AF_UNIX && address_is_path(&address))
-        return bind_path(call, &endpoint, &address);
-    if (endpoint_is_inet(&endpoint) && endpoint.type != SOCK_STREAM)
-        return bind_datagram(call, &endpoint, &address);
-
-    /* A stream socket hears nothing until it listens, and is judged then. */
-    r = bind_plainly(&endpoint, &address);
-    if (r == 0)
-        census_claim(call->broker, &endpoint);
-    return r;
-}
-
-static int sys_listen(struct call *call)
-{
-    cleanup(endpoint_close) struct endpoint endpoint = { .fd = -1 };
-    struct address address = { 0 };
-
-    int r = endpoint_take(call, call_int(call, 0), &endpoint);
-    if (r == NOT_HELD)
-        return 0; /* It listens already, and keeps its backlog. */
-    if (r == 0 && endpoint.family != AF_UNIX && endpoint_option(&endpoint, SO_ACCEPTCONN) != 1) {
-        r = endpoint.type == SOCK_STREAM ? address_of(&endpoint, &address) : -EOPNOTSUPP;
-        if (r == 0)
-            r = judge_listening(call, &endpoint, &address);
-    }
-    if (r == 0)
-        r = or_errno(listen(endpoint.fd, call_int(call, 1)));
-    if (r == 0)
-        held_release(call->broker, endpoint.fd);
-    return r;
 }
 
 struct connection {

@@ -206,3 +206,34 @@ def test_a_slow_connect_does_not_block_other_calls(box):
 
     with box.agent() as agent:
         assert agent.call(connect_to_a_full_backlog) == (True, b"hello")
+
+
+def test_the_address_that_a_connect_lends_is_no_licence_to_listen(box):
+    """A shutdown takes it back, and could come between the verdict and the listen."""
+
+    def listen_while_connected():
+        with listen("tcp", ("127.0.0.1", 0)) as server:
+            with socket.create_connection(server.getsockname()) as client:
+                return calls.attempt(client.listen), client.getsockname()[1]
+
+    with box.agent() as agent:
+        outcome, port = agent.call(listen_while_connected)
+    assert outcome == "EACCES"
+    assert box.records(op="listen", verdict="deny", path=f"0.0.0.0:{port}".encode())
+
+
+@pytest.mark.parametrize("confined", [False, True])
+def test_sendmmsg_stops_at_a_message_that_is_cut_short(box, confined):
+    def send_two():
+        left, right = socket.socketpair()
+        left.setblocking(False)
+        data = ctypes.create_string_buffer(2 * left.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF))
+        part = ctypes.create_string_buffer(struct.pack("PN", ctypes.addressof(data), len(data)))
+        header = struct.Struct("PIPNPNi4xI4x")
+        long, empty = header.pack(0, 0, ctypes.addressof(part), 1, 0, 0, 0, 0), bytes(header.size)
+        return calls.libc(
+            "sendmmsg", left.fileno(), ctypes.create_string_buffer(long + empty), 2, 0
+        )
+
+    with box.agent(confined=confined) as agent:
+        assert agent.call(send_two) == 1
