@@ -19,8 +19,9 @@
 /* Calls that block in the broker at once, such as FIFO opens and connects; then EAGAIN. */
 #define WAITS_MAX 1024
 
-/* How often a blocked call looks for a signal that should interrupt it. */
+/* How often blocked calls look for a signal, and how many of them do in that time. */
 #define WAIT_SIGNAL_CHECK_MS 20
+#define WAIT_SIGNAL_CHECKS 32
 
 /* Bytes of one sendmsg: a stream gets a short count, a datagram EMSGSIZE. */
 #define SEND_BYTES_MAX (8 << 20)
@@ -33,6 +34,9 @@
 
 /* How long the port of one of those may stay in use once the agent has closed it. */
 #define HELD_SWEEP_MS 200
+
+/* With fewer of them, each new socket also frees those ports. */
+#define HELD_EAGER_MAX 64
 
 /* A vetted file; a larger one is refused. */
 #define VET_BYTES_MAX (1 << 20)

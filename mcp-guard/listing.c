@@ -30,7 +30,8 @@ int listing_take_page(struct listing *listing, struct upstream *upstream,
     }
     if (++listing->pages > LIST_PAGES_MAX || listing->bytes > PIN_FILE_MAX ||
         json_array_size(listing->tools) > TOOLS_MAX) {
-        buf_add_str(ret_why, "the list is too long");
+        buf_printf(ret_why, "the list has more than %d tools, %d pages or %zu bytes", TOOLS_MAX,
+                   LIST_PAGES_MAX, PIN_FILE_MAX);
         return -E2BIG;
     }
     if (!cursor || json_is_null(cursor))

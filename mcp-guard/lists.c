@@ -84,11 +84,23 @@ int lists_admit_tools(struct session *session, struct request *request)
     return 0;
 }
 
+static void fail_listing(const struct session *session, const struct request *request,
+                         struct rpc *response)
+{
+    rpc_free(response);
+    *response =
+        rpc_error(request->id, RPC_INTERNAL_ERROR, "the tools of server %s cannot be checked: %s",
+                  session->server->name, session->catalog.failure.data);
+}
+
 void lists_review_tools(struct session *session, struct request *request, struct rpc *response)
 {
     const json_t *tools = json_object_get(response->result, "tools");
 
-    if (json_is_array(tools) && catalog_note_page(session, tools, false) < 0)
+    /* Without the guard's listing, every tool would be withheld as new, and nobody told why. */
+    if (json_is_array(tools) && request->listing && session->catalog.failure.size > 0)
+        fail_listing(session, request, response);
+    else if (json_is_array(tools) && catalog_note_page(session, tools, false) < 0)
         fail_for_pins(request, response);
     else
         filter(session, response, "tools", shows_tool);

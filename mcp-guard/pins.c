@@ -87,8 +87,6 @@ static int admit_tools(const struct pins *pins, struct pin_file *file, const jso
     json_t *tool;
     size_t index;
 
-    if (json_array_size(tools) > TOOLS_MAX)
-        return -E2BIG;
     json_array_foreach (tools, index, tool) {
         cleanup_buf struct buf item = { 0 };
         const char *name = tool_name(tool);
@@ -125,6 +123,9 @@ int pins_check_tools(const struct pins *pins, const json_t *tools, bool complete
 
     if (r < 0)
         return r;
+    if (json_array_size(tools) > TOOLS_MAX)
+        return diag_error(diag, -E2BIG, "server %s lists more than %d tools",
+                          pins->origin->server->name, TOOLS_MAX);
     r = verdicts ? admit_tools(pins, &file, tools, complete && !pin_file_has_tools(&file), verdicts,
                                diag)
                  : -ENOMEM;

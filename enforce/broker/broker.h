@@ -40,9 +40,9 @@ struct broker {
     struct held *held;
     bool processes_share_fds; /* Not only threads do, or did. */
     struct summary *summary;
-    struct ring *ring; /* NULL unless the lsm engine is on. */
-    unsigned waits;
-    int log_error; /* Why a record could not be stored, once the user has been told. */
+    struct ring *ring;      /* NULL unless the lsm engine is on. */
+    _Atomic unsigned waits; /* Also read without the lock. */
+    int log_error;          /* Why a record could not be stored, once the user has been told. */
 };
 
 static inline pthread_mutex_t *mutex_take(pthread_mutex_t *mutex)

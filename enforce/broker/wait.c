@@ -5,6 +5,8 @@
 
 #include "base/bounds.h"
 #include "base/clock.h"
+#include "compiler/seccomp/syscalls.h"
+#include "enforce/broker/record.h"
 
 #define INTERRUPT_SIGNAL SIGRTMIN
 #define THREAD_STACK_BYTES (2 << 20)
@@ -95,13 +97,21 @@ static int interruption(struct call *call, uint64_t *shared)
     return stuck ? -EINTR : 0;
 }
 
+/* Each look reads /proc, so a crowd that looked as often as one call would take every processor. */
+static int64_t next_look_ms(const struct broker *broker)
+{
+    int64_t turns = 1 + broker->waits / WAIT_SIGNAL_CHECKS;
+
+    return monotonic_ms() + turns * WAIT_SIGNAL_CHECK_MS;
+}
+
 static int mind_blocker(struct wait *wait, pthread_t blocker)
 {
     uint64_t shared = 0;
     int error = 0;
 
     for (;;) {
-        struct timespec deadline = timespec_from_ms(monotonic_ms() + WAIT_SIGNAL_CHECK_MS);
+        struct timespec deadline = timespec_from_ms(next_look_ms(wait->call.broker));
 
         if (pthread_clockjoin_np(blocker, NULL, CLOCK_MONOTONIC, &deadline) == 0)
             return wait->result == -EINTR ? error : wait->result;
@@ -129,6 +139,15 @@ static void *mind(void *argument)
     return NULL;
 }
 
+static int refuse_crowd(struct call *call)
+{
+    cleanup_free char *name = syscall_name(call->number);
+
+    record_denial(call, (struct audit_event){ .op = "syscall", .path = name },
+                  BUILT_IN_RULE("Too many of the run's calls are blocked already."));
+    return -EAGAIN;
+}
+
 int wait_aside(struct call *call, const struct wait_steps *steps, void *context)
 {
     cleanup_free struct wait *wait = calloc(1, sizeof(*wait));
@@ -139,7 +158,7 @@ int wait_aside(struct call *call, const struct wait_steps *steps, void *context)
     wait->steps = steps;
     wait->context = context;
     if (call->broker->waits >= WAITS_MAX || thread_start(mind, wait, NULL) < 0)
-        return steps->finish(call, -EAGAIN, context);
+        return steps->finish(call, refuse_crowd(call), context);
     wait = NULL;
     call->broker->waits++;
     return CALL_ANSWERED;

@@ -7,8 +7,17 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "enforce/announce.h"
+#include "enforce/broker/record.h"
 #include "enforce/control/helper.h"
+#include "enforce/control/protocol.h"
 #include "enforce/kernel.h"
+
+static void refuse_crowd(const struct guards *guards, const struct words *request)
+{
+    context_deny(guards->context, (struct audit_event){ .op = "request", .path = request->word[1] },
+                 BUILT_IN_RULE("The run has too many MCP guards."));
+    words_send(request->fds[0], NULL, 0, REPLY_NO);
+}
 
 void guards_join(struct guards *guards, struct words *request)
 {
@@ -18,8 +27,12 @@ void guards_join(struct guards *guards, struct words *request)
                                 .standard_fds = request->fds + 1 };
     cleanup_diag struct diag diag = { 0 };
 
-    if (guards->count == GUARDS_MAX || !request->word[1] || request->fds[3] < 0)
+    if (!request->word[1] || request->fds[3] < 0)
         return;
+    if (guards->count == GUARDS_MAX) {
+        refuse_crowd(guards, request);
+        return;
+    }
     pid_t pid = helper_spawn(guards->context, &plan, &diag);
     if (pid < 0) {
         announce(&diag);
@@ -99,5 +112,5 @@ int guard_join_run(const char *server)
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
     int r = words_receive(guard, &reply);
-    return r < 0 ? r : (int)word_number(&reply, 0);
+    return r < 0 ? r : word_is(&reply, 0, REPLY_NO) ? -EAGAIN : (int)word_number(&reply, 0);
 }

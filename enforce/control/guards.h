@@ -29,5 +29,8 @@ size_t guards_watch(const struct guards *guards, struct pollfd ret[GUARDS_MAX]);
 /* Stops those whose client has gone, and kills them if they linger. Returns when to call again. */
 int64_t guards_dismiss_orphans(struct guards *guards);
 
-/* Inside a run: has its warden start the guard of SERVER on our descriptors. Returns its status. */
+/*
+ * Inside a run: has its warden start the guard of SERVER on our descriptors. Returns its status;
+ * -EAGAIN if the run has too many.
+ */
 must_check int guard_join_run(const char *server);

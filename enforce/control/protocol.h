@@ -1,14 +1,11 @@
-/* What may be said to the warden. Each message is a list of words (base/words.h), the verb first.
- */
+/* What may be said to the warden: lists of words (base/words.h), the verb first. */
 #pragma once
 
 /* From the run's own processes, each with a socket for the reply. */
 #define REQUEST_RAISE "raise" /* Then enum raise_word. Replies YES. */
 #define REQUEST_ASK "ask"     /* Then enum question_word. Replies YES, or closes. */
-#define REQUEST_JOIN                                                                            \
-    "join"                /* Then the server's name, with descriptors 0 to 2. Replies a status. \
-                           */
-#define REQUEST_END "end" /* No reply. */
+#define REQUEST_JOIN "join"   /* Then a server, with descriptors 0 to 2. Replies a status, or NO. */
+#define REQUEST_END "end"     /* No reply. */
 
 /* From outside, on the socket STATE/runs/RUN. One request a connection. */
 #define CONTROL_DIRECTORY "runs"

@@ -48,32 +48,24 @@ void question_to_json(const struct words *question, const char *run, struct buf 
     buf_add_str(out, "}\n");
 }
 
-static struct audit_event question_event(const struct question *question,
-                                         const char *const extra[5])
+static int record(const struct questions *questions, const struct question *question,
+                  const char *op, const char *verdict, const char *detail)
 {
     const char *const *word = question->words.word;
-
-    return (struct audit_event){
+    const char *const extra[] = { "question", question->id, "action", word[QUESTION_OP], NULL };
+    struct audit_event event = {
+        .op = op,
+        .verdict = verdict,
         .pid = (int32_t)word_number(&question->words, QUESTION_PID),
         .exe = word[QUESTION_EXE],
         .path = word[QUESTION_PATH],
         .to = word[QUESTION_TO],
+        .detail = detail,
         .rule = word[QUESTION_RULE],
         .because = word[QUESTION_BECAUSE],
         .extra = extra,
     };
-}
 
-static int record(const struct questions *questions, const struct question *question,
-                  const char *op, const char *verdict, const char *detail)
-{
-    const char *const extra[] = { "question", question->id, "action",
-                                  question->words.word[QUESTION_OP], NULL };
-    struct audit_event event = question_event(question, extra);
-
-    event.op = op;
-    event.verdict = verdict;
-    event.detail = detail;
     return spool_append(questions->context->spool, &event);
 }
 
@@ -152,7 +144,7 @@ void questions_add(struct questions *questions, struct words *request)
 {
     uint8_t id[4];
 
-    if (questions->count == QUESTIONS_MAX || !request->word[QUESTION_OP])
+    if (!request->word[QUESTION_OP])
         return;
     size_t index = questions->count++;
     struct question *question = &questions->list[index];
@@ -165,6 +157,8 @@ void questions_add(struct questions *questions, struct words *request)
     struct words shown = with_id(question);
     if (record(questions, question, "ask", "ask", shown.word[QUESTION_DETAIL]) < 0)
         conclude(questions, index, false, "the question could not be recorded");
+    else if (index == QUESTIONS_MAX)
+        conclude(questions, index, false, "too many questions are waiting");
     else if (!questions->command)
         tell_user(question);
     else if ((question->answerer = start_answerer(questions, &shown)) < 0)

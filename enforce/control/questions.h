@@ -18,7 +18,7 @@ struct questions {
     const struct context *context;
     const char *command; /* --ask-command, or NULL. */
     int64_t timeout_ms;
-    struct question list[QUESTIONS_MAX];
+    struct question list[QUESTIONS_MAX + 1]; /* The last is only ever refused. */
     size_t count;
 };
 

@@ -97,19 +97,30 @@ void held_sweep(struct broker *broker)
             forget(held, &held->sockets[i]);
 }
 
+static int refuse_crowd(struct call *call)
+{
+    record_denial(call, (struct audit_event){ .op = "syscall", .path = "socket" },
+                  BUILT_IN_RULE("Without pidfd_getfd, remit holds each datagram or unconnected "
+                                "socket, and the run has too many."));
+    return -EMFILE;
+}
+
 int held_give(struct call *call, int socket, int open_flags)
 {
     struct broker *broker = call->broker;
     struct held_socket added = { .holder = call->tid };
 
-    held_sweep(broker);
     if (!broker->held)
         broker->held = calloc(1, sizeof(*broker->held));
     struct held *held = broker->held;
     if (!held || array_reserve(&held->sockets, &held->capacity, held->count + 1) < 0)
         return -ENOMEM;
+
+    /* A sweep looks at every socket, so one for each of many would take quadratic time. */
+    if (held->count < HELD_EAGER_MAX || held->count == HELD_SOCKETS_MAX)
+        held_sweep(broker);
     if (held->count == HELD_SOCKETS_MAX)
-        return -EMFILE;
+        return refuse_crowd(call);
 
     cleanup_fd int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     if (copy < 0 || fstat(copy, &added.identity) < 0)
