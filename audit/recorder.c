@@ -3,32 +3,23 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "audit/fold.h"
 #include "audit/recover.h"
 #include "audit/spool_file.h"
 #include "audit/sql.h"
 #include "audit/tree.h"
+#include "base/clock.h"
 #include "base/io.h"
-
-static int64_t monotonic_ms(void)
-{
-    struct timespec now = { 0 };
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* 1 once FD is at end of file, 0 at DEADLINE. */
 static int wait_until_done(int fd, int64_t deadline)
 {
     for (;;) {
         struct pollfd done = { .fd = fd, .events = POLLIN };
-        int64_t left = deadline - monotonic_ms();
         char ignored[64];
 
-        int r = or_errno(poll(&done, 1, left > 0 ? (int)left : 0));
+        int r = or_errno(poll(&done, 1, ms_until(deadline)));
         if (r == 0)
             return 0;
         if (r > 0)

@@ -44,6 +44,7 @@ enforce_lib = static_library(
     'files/open.c',
     'files/own.c',
     'files/tree_lock.c',
+    'files/truncate.c',
     'files/vetting.c',
     'files/written.c',
     'helper_powers.c',

@@ -4,6 +4,7 @@
 #include "enforce/broker/call.h"
 
 extern const struct handler open_handlers[];
+extern const struct handler truncate_handlers[];
 extern const struct handler entry_handlers[];
 extern const struct handler move_handlers[];
 extern const struct handler attribute_handlers[];

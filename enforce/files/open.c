@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/bounds.h"
@@ -334,46 +333,10 @@ static int sys_openat2(struct call *call)
     return none == -ENOENT ? open_file(call, call_int(call, 0), call->args[1], &copy.how) : -EINVAL;
 }
 
-/* The kernel would go by the broker's limit, not the caller's. */
-static int check_size_limit(const struct call *call, const struct object *object, off_t length)
-{
-    struct rlimit limit;
-
-    if (prlimit(call->tid, RLIMIT_FSIZE, NULL, &limit) < 0)
-        return negative_errno();
-    return (rlim_t)length > limit.rlim_cur && (uint64_t)length > object->stat.stx_size ? -EFBIG : 0;
-}
-
-static int sys_truncate(struct call *call)
-{
-    off_t length = (off_t)call->args[1];
-    struct file_rights rights;
-    DECLARE_OBJECT(object);
-
-    int r = length < 0 ? -EINVAL : call_object(call, AT_FDCWD, call->args[0], 0, &object);
-    if (r < 0)
-        return r;
-    if (!object_is(&object, S_IFREG))
-        return object_is(&object, S_IFDIR) ? -EISDIR : -EINVAL;
-
-    struct audit_event event = { .op = "modify", .path = object.path, .detail = "truncate" };
-    r = check_size_limit(call, &object, length);
-    if (r == 0)
-        r = judge_object(call, &object, FILE_MODIFY, event.detail, &rights);
-    if (r == 0 && rights.vet != VET_NONE)
-        r = judge_refuse_unvetted(call, event, object.path);
-    if (r == 0)
-        r = keep_contents(call, &object, event);
-    if (r == 0)
-        r = record_intent(call, event);
-    if (r < 0)
-        return r;
-    r = written_file(call, object.fd, &object.stat, object.path);
-    return record_outcome(call, event,
-                          r < 0 ? r : or_errno(truncate(fd_path(object.fd).text, length)));
-}
-
 const struct handler open_handlers[] = {
-    { "open", sys_open },   { "openat", sys_openat },     { "openat2", sys_openat2 },
-    { "creat", sys_creat }, { "truncate", sys_truncate }, { 0 },
+    { "open", sys_open },
+    { "openat", sys_openat },
+    { "openat2", sys_openat2 },
+    { "creat", sys_creat },
+    { 0 },
 };

@@ -1,0 +1,49 @@
+/* truncate by name. ftruncate needs a descriptor that can write, whose open was judged. */
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include "enforce/broker/handlers.h"
+#include "enforce/files/judge.h"
+#include "enforce/files/keep.h"
+#include "enforce/files/written.h"
+
+/* The kernel would go by the broker's limit, not the caller's. */
+static int check_size_limit(const struct call *call, const struct object *object, off_t length)
+{
+    struct rlimit limit;
+
+    if (prlimit(call->tid, RLIMIT_FSIZE, NULL, &limit) < 0)
+        return negative_errno();
+    return (rlim_t)length > limit.rlim_cur && (uint64_t)length > object->stat.stx_size ? -EFBIG : 0;
+}
+
+static int sys_truncate(struct call *call)
+{
+    off_t length = (off_t)call->args[1];
+    struct file_rights rights;
+    DECLARE_OBJECT(object);
+
+    int r = length < 0 ? -EINVAL : call_object(call, AT_FDCWD, call->args[0], 0, &object);
+    if (r < 0)
+        return r;
+    if (!object_is(&object, S_IFREG))
+        return object_is(&object, S_IFDIR) ? -EISDIR : -EINVAL;
+
+    struct audit_event event = { .op = "modify", .path = object.path, .detail = "truncate" };
+    r = check_size_limit(call, &object, length);
+    if (r == 0)
+        r = judge_object(call, &object, FILE_MODIFY, event.detail, &rights);
+    if (r == 0 && rights.vet != VET_NONE)
+        r = judge_refuse_unvetted(call, event, object.path);
+    if (r == 0)
+        r = keep_contents(call, &object, event);
+    if (r == 0)
+        r = record_intent(call, event);
+    if (r < 0)
+        return r;
+    r = written_file(call, object.fd, &object.stat, object.path);
+    return record_outcome(call, event,
+                          r < 0 ? r : or_errno(truncate(fd_path(object.fd).text, length)));
+}
+
+const struct handler truncate_handlers[] = { { "truncate", sys_truncate }, { 0 } };
