@@ -13,7 +13,7 @@
 /* Bytes of an exec's arguments that are copied to be judged; the kernel's own ceiling. E2BIG. */
 #define EXEC_ARGUMENTS_MAX (6 << 20)
 
-/* Threads on which the broker keeps two descriptors open; a further one takes a slot over. */
+/* Threads on which the broker keeps three descriptors open; a further one takes a slot over. */
 #define CALLERS_KEPT 16
 
 /* Calls that block in the broker at once, such as FIFO opens and connects; then EAGAIN. */

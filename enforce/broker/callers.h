@@ -13,7 +13,10 @@ struct callers {
         pid_t tid; /* Zero in an unused slot. */
         int pidfd; /* Each negative until it is needed. */
         int status;
+        int exe_link;
     } slots[CALLERS_KEPT];
+    uint64_t exe_call; /* The call for which EXE was read. */
+    char exe[PATH_MAX];
 };
 
 /* A copy of the thread's descriptor FD. Before Linux 6.9, it must lead its process. */
@@ -22,3 +25,6 @@ must_check int callers_take_descriptor(struct callers *callers, pid_t tid, int f
 /* The thread's /proc/TID/status. */
 must_check int callers_read_status(struct callers *callers, const struct proc *proc, pid_t tid,
                                    char ret[PROC_TEXT_SIZE]);
+
+/* The program of the thread that waits in CALL, or "". It lasts until another call's is read. */
+const char *callers_exe(struct callers *callers, const struct proc *proc, pid_t tid, uint64_t call);

@@ -9,21 +9,14 @@
 #include "enforce/files/expected.h"
 #include "enforce/lsm/link.h"
 
-static void read_exe(const struct call *call, char ret[PATH_MAX])
+static const char *call_exe(const struct call *call)
 {
-    char name[32];
-
-    snprintf(name, sizeof(name), "%d/exe", call->tid);
-    if (read_link_at(call->broker->proc.root, name, ret) < 0)
-        ret[0] = '\0';
+    return callers_exe(&call->broker->callers, &call->broker->proc, call->tid, call->id);
 }
 
 int actor_from_call(struct call *call, struct actor *ret)
 {
-    char exe[PATH_MAX];
-
-    read_exe(call, exe);
-    *ret = (struct actor){ .pid = call_pid(call), .exe = strdup(exe) };
+    *ret = (struct actor){ .pid = call_pid(call), .exe = strdup(call_exe(call)) };
     return ret->exe ? 0 : -ENOMEM;
 }
 
@@ -49,13 +42,11 @@ int record_event(struct broker *broker, const struct audit_event *event)
 int record_labels(struct call *call, uint32_t labels, struct audit_event cause)
 {
     const struct context *context = call->broker->context;
-    char exe[PATH_MAX];
 
     if ((context->state->settled & labels) == labels)
         return 0;
-    read_exe(call, exe);
     cause.pid = call_pid(call);
-    cause.exe = exe;
+    cause.exe = call_exe(call);
     int r = context_raise(context, labels, &cause);
     return r < 0 ? r : link_share_labels(call->broker);
 }
@@ -73,8 +64,6 @@ int record_intent(struct call *call, struct audit_event event)
 
 int record_change(struct call *call, struct audit_event event, bool discards)
 {
-    char exe[PATH_MAX];
-
     /* Every change passes here, at the last moment. */
     if (call->broker->expected &&
         ((changes_contents(event.op) && !expected_holds(call->broker, event.path, discards)) ||
@@ -84,10 +73,9 @@ int record_change(struct call *call, struct audit_event event, bool discards)
         return -ESTALE;
     }
 
-    read_exe(call, exe);
     event.verdict = "allow";
     event.pid = call_pid(call);
-    event.exe = exe;
+    event.exe = call_exe(call);
     return call_is_waiting(call) ? record_event(call->broker, &event) : -ESRCH;
 }
 
@@ -129,16 +117,15 @@ int record_use(struct call *call, const struct object *object, bool own, unsigne
 
 int record_outcome(struct call *call, struct audit_event event, int result)
 {
-    char detail[128], exe[PATH_MAX];
+    char detail[128];
 
     if (result >= 0)
         return result;
-    read_exe(call, exe);
     snprintf(detail, sizeof(detail), "%s: %s", event.op, strerror(-result));
     event.op = "failed";
     event.verdict = "allow";
     event.pid = call_pid(call);
-    event.exe = exe;
+    event.exe = call_exe(call);
     event.detail = detail;
     record_event(call->broker, &event);
     return result;
@@ -161,9 +148,7 @@ int record_actor_denial(struct broker *broker, const struct actor *actor, struct
 
 int record_denial(struct call *call, struct audit_event event, struct rule rule)
 {
-    char exe[PATH_MAX];
-    struct actor actor = { .pid = call_pid(call), .exe = exe };
+    const struct actor actor = { .pid = call_pid(call), .exe = (char *)call_exe(call) };
 
-    read_exe(call, exe);
     return record_actor_denial(call->broker, &actor, event, rule);
 }

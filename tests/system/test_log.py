@@ -163,3 +163,14 @@ def test_verify_catches_an_edit_and_a_rollback(box):
     database.close()
     store.write_bytes(store.read_bytes().replace(b"incriminating", b"unremarkable!"))
     box.remit("audit", "verify", status=1)
+
+
+def test_a_record_names_the_program_of_its_own_moment(box):
+    script = "echo >first; mv shell moved; echo >second; exec mkdir third"
+    box.run(f"cp /bin/sh shell && exec ./shell -c '{script}'")
+    programs = {
+        os.path.basename(each["path"]): os.path.basename(each["exe"])
+        for each in box.records()
+        if each["op"] == "create"
+    }
+    assert programs == {"shell": "cp", "first": "shell", "second": "moved", "third": "mkdir"}
