@@ -1,7 +1,8 @@
 """What each release stored opens whole today. A folder of released/ is never made again.
 
 Its keys protect nothing. Its store holds one run by root of
-`rm kept; echo made >new; cat .env`, in /mnt.
+`rm kept; echo made >new; cat .env`, in /mnt. Its pin is of `pinned-server`, for the workspace
+/usr/share: a first use, then a session in which the tool `extra` was withheld.
 """
 
 import json
@@ -9,6 +10,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+
+from mcp_client import Client
 
 pytestmark = pytest.mark.parametrize("account", ["root"], indirect=True)
 RELEASES = sorted(each for each in Path(__file__).with_name("released").iterdir() if each.is_dir())
@@ -56,3 +59,28 @@ def test_the_bundle_its_key_and_its_source(box, release):
         result = box.run("cat notes customers/list", policy=bundle, options=trust, status=1)
         assert result.stdout == "text"
         assert box.records(verdict="deny", because="Not for agents.")
+
+
+def test_the_pin(box, release):
+    options = ["-p", release / "pinned.pol", f"--set=RELEASE={release}", "--workspace=/usr/share"]
+    box.env["PATH"] += f":{release}"
+
+    def guarded(news=None):
+        command = [box.settings.remit, "mcp", *options, "pinned"]
+        return Client(box.start(command, confined=False, env={"NEWS": news}))
+
+    assert (
+        "new tool extra (as shown earlier"
+        in box.remit("mcp", "pin", *options, "pinned", status=1).stdout
+    )
+    with guarded() as client:
+        assert client.greet()["instructions"] == "Be brief."
+        assert client.succeeds("greet") == "hello"
+    assert not box.records(op="pin"), "it was taken for a first use"
+
+    with guarded("tool") as client:
+        assert "withheld" in client.fails("greet")
+    with guarded("instructions") as client:
+        assert "instructions" not in client.greet()
+    box.write(release / "pinned-server", "#!/bin/true\n", 0o755)
+    assert "has changed" in guarded().process.finish(status=1).stderr
