@@ -49,6 +49,7 @@ enforce_lib = static_library(
     'files/written.c',
     'helper_powers.c',
     'host_command.c',
+    'host_spawn.c',
     'kernel.c',
     'landlock.c',
     'launch.c',

@@ -64,7 +64,7 @@ static int store(struct catalog *catalog, json_t *verdicts)
 int catalog_note_page(struct session *session, const json_t *tools, bool complete)
 {
     cleanup_json json_t *verdicts = NULL;
-    int r = pins_check_tools(&session->pins, tools, complete, &verdicts, session->diag);
+    int r = pins_check_tools(session->origin, tools, complete, &verdicts, session->diag);
 
     if (r == 0)
         r = store(&session->catalog, verdicts);

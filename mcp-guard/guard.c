@@ -236,13 +236,14 @@ static void guard_free(struct guard *guard)
 }
 
 /* Changed code is not started. The client is told why in answer to whatever it asks. */
-static int open_session(struct session *session, const struct origin *origin)
+static int open_session(struct session *session)
 {
+    const struct origin *origin = session->origin;
     const char *name = origin->server->name;
     int r = home_directory(session->home, session->diag);
 
     if (r == 0)
-        r = pins_check(&session->pins, PIN_COMMAND, origin->identity, session->diag);
+        r = pins_check(origin, PIN_COMMAND, origin->identity, session->diag);
     if (r < 0)
         return r;
     origin_directory(origin, session->directory);
@@ -264,7 +265,7 @@ int guard_serve(const struct guard_plan *plan, struct diag *diag)
         .session = { .context = plan->origin->context,
                      .server = plan->origin->server,
                      .diag = diag,
-                     .pins = { .origin = plan->origin },
+                     .origin = plan->origin,
                      .awaited = json_object() },
     };
     struct session *session = &guard.session;
@@ -273,7 +274,7 @@ int guard_serve(const struct guard_plan *plan, struct diag *diag)
 
     TAILQ_INIT(&session->requests);
     TAILQ_INIT(&session->inquiries);
-    r = open_session(session, plan->origin);
+    r = open_session(session);
     if (r < 0)
         return r;
     converse(&guard);

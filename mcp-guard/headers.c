@@ -4,6 +4,7 @@
 
 #include "audit/base64.h"
 #include "base/text.h"
+#include "enforce/egress/http_token.h"
 
 #define WRAPPER_START "=?base64?"
 #define WRAPPER_END "?="
@@ -60,14 +61,6 @@ static void add_value(struct headers *headers, const char *name, const json_t *v
     headers_add(headers, name, buf_str(&text));
 }
 
-static bool is_token(const char *text)
-{
-    for (const char *c = text; *c; c++)
-        if (!isalnum((unsigned char)*c) && !strchr("!#$%&'*+-.^_`|~", *c))
-            return false;
-    return *text != '\0';
-}
-
 static void mirror_arguments(struct headers *headers, const json_t *schema, const json_t *arguments)
 {
     const char *key;
@@ -83,7 +76,7 @@ static void mirror_arguments(struct headers *headers, const json_t *schema, cons
         if (!suffix)
             continue;
         buf_printf(&name, "Mcp-Param-%s", suffix);
-        headers->failed |= name.failed || !is_token(suffix);
+        headers->failed |= name.failed || !http_is_token(suffix);
         add_value(headers, buf_str(&name), value);
     }
 }

@@ -55,7 +55,7 @@ void lists_review_greeting(struct session *session, struct request *request, str
 
     if (!response->result)
         return;
-    r = pins_check(&session->pins, PIN_INSTRUCTIONS, instructions ?: json_null(), session->diag);
+    r = pins_check(session->origin, PIN_INSTRUCTIONS, instructions ?: json_null(), session->diag);
     if (r < 0) {
         fail_for_pins(request, response);
     } else if (r == 0) {
@@ -76,7 +76,7 @@ int lists_admit_tools(struct session *session, struct request *request)
 {
     bool starts = !json_is_string(request_param(request, "cursor"));
 
-    if (pins_lack_tools(&session->pins) || (starts && catalog_withholds_any(&session->catalog))) {
+    if (pins_lack_tools(session->origin) || (starts && catalog_withholds_any(&session->catalog))) {
         request->listing = session->catalog.started + 1;
         request->stage = STAGE_LISTING;
         request->deadline = monotonic_ms() + CHECKS_WAIT_MS;

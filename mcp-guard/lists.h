@@ -1,5 +1,4 @@
-/* What a server says about itself, less what is denied or not pinned. Each is a method's `review`.
- */
+/* Methods' `review`s of what a server says about itself: less what is denied or not pinned. */
 #pragma once
 
 #include "mcp-guard/request.h"

@@ -33,10 +33,10 @@ int pins_record(const struct origin *origin, const char *item, const json_t *val
     return 0;
 }
 
-static int withhold(const struct pins *pins, struct pin_file *file, const char *item, json_t *value,
-                    struct diag *diag)
+static int withhold(const struct origin *origin, struct pin_file *file, const char *item,
+                    json_t *value, struct diag *diag)
 {
-    const char *server = pins->origin->server->name;
+    const char *server = origin->server->name;
     const json_t *before = json_object_get(file->withheld, item);
 
     if (before ? json_equal(before, value) : json_object_size(file->withheld) >= TOOLS_MAX)
@@ -46,11 +46,11 @@ static int withhold(const struct pins *pins, struct pin_file *file, const char *
     file->changed = true;
     diag_note(diag, "server %s: withholding the new or changed %s; see `remit mcp pin %s`", server,
               item, server);
-    return pins_record(pins->origin, item, value, false, "withheld");
+    return pins_record(origin, item, value, false, "withheld");
 }
 
-static int admit(const struct pins *pins, struct pin_file *file, const char *item, json_t *value,
-                 bool first_use, struct diag *diag)
+static int admit(const struct origin *origin, struct pin_file *file, const char *item,
+                 json_t *value, bool first_use, struct diag *diag)
 {
     int r;
 
@@ -59,29 +59,29 @@ static int admit(const struct pins *pins, struct pin_file *file, const char *ite
         return 1;
     }
     if (!first_use || json_object_get(file->accepted, item))
-        return withhold(pins, file, item, value, diag);
-    r = pins_record(pins->origin, item, value, true, "first use");
+        return withhold(origin, file, item, value, diag);
+    r = pins_record(origin, item, value, true, "first use");
     if (r == 0)
         r = pin_file_accept(file, item, value, false);
     return r < 0 ? r : 1;
 }
 
-int pins_check(const struct pins *pins, const char *item, json_t *value, struct diag *diag)
+int pins_check(const struct origin *origin, const char *item, json_t *value, struct diag *diag)
 {
     DECLARE_PIN_FILE(file);
-    int r = pin_file_open(&file, pins->origin->context, pins->origin->server->name, diag);
+    int r = pin_file_open(&file, origin->context, origin->server->name, diag);
     int admitted;
 
     if (r < 0)
         return r;
-    admitted = admit(pins, &file, item, value, true, diag);
+    admitted = admit(origin, &file, item, value, true, diag);
     if (admitted < 0)
         return diag_errno(diag, admitted, "cannot pin the %s", item);
     r = pin_file_save(&file, diag);
     return r < 0 ? r : admitted;
 }
 
-static int admit_tools(const struct pins *pins, struct pin_file *file, const json_t *tools,
+static int admit_tools(const struct origin *origin, struct pin_file *file, const json_t *tools,
                        bool first_use, json_t *verdicts, struct diag *diag)
 {
     json_t *tool;
@@ -96,7 +96,7 @@ static int admit_tools(const struct pins *pins, struct pin_file *file, const jso
         if (!name || json_is_false(json_object_get(verdicts, name)))
             continue;
         buf_printf(&item, PIN_TOOL "%s", name);
-        r = item.failed ? -ENOMEM : admit(pins, file, item.data, tool, first_use, diag);
+        r = item.failed ? -ENOMEM : admit(origin, file, item.data, tool, first_use, diag);
         if (r < 0)
             return r;
         if (json_object_set(verdicts, name, r ? tool : json_false()) < 0)
@@ -105,32 +105,32 @@ static int admit_tools(const struct pins *pins, struct pin_file *file, const jso
     return first_use ? pin_file_mark_tools(file) : 0;
 }
 
-bool pins_lack_tools(const struct pins *pins)
+bool pins_lack_tools(const struct origin *origin)
 {
     cleanup_diag struct diag ignored = { 0 }; /* Checking the list meets the same failure. */
     DECLARE_PIN_FILE(file);
 
-    return pin_file_open(&file, pins->origin->context, pins->origin->server->name, &ignored) == 0 &&
+    return pin_file_open(&file, origin->context, origin->server->name, &ignored) == 0 &&
            !pin_file_has_tools(&file);
 }
 
-int pins_check_tools(const struct pins *pins, const json_t *tools, bool complete, json_t **ret,
+int pins_check_tools(const struct origin *origin, const json_t *tools, bool complete, json_t **ret,
                      struct diag *diag)
 {
     cleanup_json json_t *verdicts = json_object();
     DECLARE_PIN_FILE(file);
-    int r = pin_file_open(&file, pins->origin->context, pins->origin->server->name, diag);
+    int r = pin_file_open(&file, origin->context, origin->server->name, diag);
 
     if (r < 0)
         return r;
     if (json_array_size(tools) > TOOLS_MAX)
-        return diag_error(diag, -E2BIG, "server %s lists more than %d tools",
-                          pins->origin->server->name, TOOLS_MAX);
-    r = verdicts ? admit_tools(pins, &file, tools, complete && !pin_file_has_tools(&file), verdicts,
-                               diag)
+        return diag_error(diag, -E2BIG, "server %s lists more than %d tools", origin->server->name,
+                          TOOLS_MAX);
+    r = verdicts ? admit_tools(origin, &file, tools, complete && !pin_file_has_tools(&file),
+                               verdicts, diag)
                  : -ENOMEM;
     if (r < 0)
-        return diag_errno(diag, r, "cannot pin the tools of %s", pins->origin->server->name);
+        return diag_errno(diag, r, "cannot pin the tools of %s", origin->server->name);
     r = pin_file_save(&file, diag);
     if (r == 0)
         *ret = json_incref(verdicts);

@@ -24,7 +24,7 @@ struct session {
     struct outbox to_client;
     struct buf outage; /* If there is no upstream, what every request is told. */
 
-    struct pins pins;
+    const struct origin *origin;
     struct catalog catalog;
 
     TAILQ_HEAD(, request) requests; /* The client's, oldest first. */

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "enforce/child.h"
 
 struct stdio_upstream {
     struct upstream upstream;
@@ -72,7 +73,7 @@ static int close_server(struct upstream *upstream)
     buf_free(&stdio->outbox.bytes);
     if (waitpid(stdio->server.broker, &status, 0) < 0 || !by_itself)
         return 0;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return exit_status_of(status);
 }
 
 int upstream_open_stdio(const struct context *context, char *const *argv, struct upstream **ret,

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -14,6 +13,7 @@
 #include "base/text.h"
 #include "enforce/announce.h"
 #include "enforce/control/protocol.h"
+#include "enforce/host_spawn.h"
 
 void question_describe(const struct words *question, struct buf *out)
 {
@@ -82,44 +82,24 @@ static void conclude(struct questions *questions, size_t index, bool approved, c
     memmove(question, question + 1, (--questions->count - index) * sizeof(*question));
 }
 
-static pid_t spawn_answerer(const char *command, int input)
-{
-    const char *const argv[] = { "sh", "-c", command, NULL };
-    cleanup(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
-    cleanup(posix_spawnattr_destroy) posix_spawnattr_t attributes;
-    sigset_t none;
-    pid_t pid = 0;
-
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-
-    /* Standard output is the agent's, and may be carrying a protocol. */
-    int error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    if (!error)
-        error = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-
-    /* In the workspace, an interpreter would import what the agent has put there. */
-    if (!error)
-        error = posix_spawn_file_actions_addchdir_np(&actions, "/");
-    if (!error)
-        error = posix_spawn(&pid, "/bin/sh", &actions, &attributes, (char *const *)argv, environ);
-    return error ? -error : pid;
-}
-
 /* The question goes as JSON on standard input, so that none of its text meets the shell. */
 static pid_t start_answerer(const struct questions *questions, const struct words *shown)
 {
     cleanup_buf struct buf json = { 0 };
     cleanup_fd int input = or_errno(memfd_create("question", MFD_CLOEXEC));
+    const struct host_spawn_plan plan = {
+        .program = "/bin/sh",
+        .argv = (const char *const[]){ "sh", "-c", questions->command, NULL },
+        .input = input,
+        .output = STDERR_FILENO, /* Standard output is the agent's, and may carry a protocol. */
+        .detached = true,
+    };
 
     question_to_json(shown, spool_run_id(questions->context->spool), &json);
     int r = input < 0 ? input : json.failed ? -ENOMEM : write_all(input, json.data, json.size);
     if (r == 0)
         r = or_errno(lseek(input, 0, SEEK_SET));
-    return r < 0 ? r : spawn_answerer(questions->command, input);
+    return r < 0 ? r : host_spawn(&plan);
 }
 
 static struct words with_id(const struct question *question)

@@ -111,8 +111,6 @@ int egress_cut(int cutter)
 {
     char token = 0;
 
-    if (cutter < 0)
-        return 0;
     int r = message_send(cutter, &token, sizeof(token), NULL, 0);
     if (r == 0)
         r = message_receive(cutter, &token, sizeof(token), NULL, 0);

@@ -18,9 +18,8 @@ struct egress_plan {
 };
 
 /*
- * Returns once the secrets have been
- * fetched. Call before CONTEXT's environment and egress are set. The caller frees the environment,
- * which is one allocation.
+ * Returns once the secrets have been fetched. Call before CONTEXT's environment and egress are set.
+ * The caller frees the environment, which is one allocation.
  */
 must_check int egress_start(const struct context *context, const struct egress_plan *plan,
                             struct egress *ret, struct diag *diag);

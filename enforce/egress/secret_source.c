@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "enforce/child.h"
 #include "enforce/egress/bounds.h"
+#include "enforce/host_spawn.h"
 
 /* Of a fixed size, so that growing leaves no copy behind. */
 struct value {
@@ -78,33 +78,6 @@ static int find_program(const struct policy *policy, const char *name, char ret[
     return -ENOENT;
 }
 
-static pid_t spawn(const char *program, const char *const *command, int output)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    pid_t pid = 0;
-
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              POSIX_SPAWN_SETPGROUP);
-    posix_spawn_file_actions_init(&actions);
-    int r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (r == 0)
-        r = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (r == 0)
-        r = posix_spawn_file_actions_addchdir_np(&actions, "/");
-    if (r == 0)
-        r = posix_spawn(&pid, program, &actions, &attributes, (char *const *)command, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return r == 0 ? pid : -r;
-}
-
 static int from_command(const struct policy *policy, const struct policy_secret *secret,
                         int64_t deadline, struct value *value, struct diag *diag)
 {
@@ -115,7 +88,8 @@ static int from_command(const struct policy *policy, const struct policy_secret 
         return diag_errno(diag, negative_errno(), "secret %s: cannot make a pipe", secret->name);
     cleanup_fd int output = ends[0];
     int r = find_program(policy, secret->argv[0], program);
-    pid_t pid = r < 0 ? r : spawn(program, secret->argv, ends[1]);
+    struct host_spawn_plan plan = { program, secret->argv, .input = -1, .output = ends[1] };
+    pid_t pid = r < 0 ? r : host_spawn(&plan);
     close_fd(&ends[1]);
     if (pid < 0)
         return diag_errno(diag, pid, "secret %s: cannot run %s from where the run cannot write",
@@ -133,8 +107,7 @@ static int from_command(const struct policy *policy, const struct policy_secret 
                           secret->argv[0]);
     if (status != 0)
         return diag_error(diag, -EIO, "secret %s: %s failed with status %d", secret->name,
-                          secret->argv[0],
-                          WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+                          secret->argv[0], exit_status_of(status));
     return 0;
 }
 

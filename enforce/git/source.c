@@ -1,12 +1,11 @@
 #include "enforce/git/source.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/io.h"
+#include "base/object.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "enforce/git/bounds.h"
@@ -51,15 +50,11 @@ static int expand(const char *home, const char *directory, const char *name, cha
 /* Following no link, so that a run that is under way cannot swap the file that was judged. */
 static int read_resolved(const char *path, struct buf *out)
 {
-    struct open_how how = {
-        .flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
-        .resolve = RESOLVE_NO_SYMLINKS,
-    };
+    cleanup_fd int fd = open_without_links(AT_FDCWD, path, O_RDONLY | O_NOCTTY | O_NONBLOCK);
     struct stat status;
 
-    cleanup_fd int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
     if (fd < 0 || fstat(fd, &status) < 0)
-        return negative_errno();
+        return fd < 0 ? fd : negative_errno();
     return S_ISREG(status.st_mode) ? read_all(fd, GIT_FILE_MAX, out) : -ENOENT;
 }
 

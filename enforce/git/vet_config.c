@@ -3,7 +3,6 @@
  * as they are and in their order, since the last value of a key wins and removing or moving one
  * could revive another, in this file or in the user's own settings.
  */
-#include "base/path.h"
 #include "base/text.h"
 #include "enforce/git/bounds.h"
 #include "enforce/git/checkers.h"

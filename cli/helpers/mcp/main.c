@@ -4,7 +4,6 @@
  */
 #include <fcntl.h>
 #include <signal.h>
-#include <sodium.h>
 #include <sys/signalfd.h>
 
 #include "base/io.h"
@@ -122,8 +121,8 @@ static int run(int argc, char **argv, struct diag *diag)
         return r;
     r = helper_drop_capabilities(context.policy);
     stop = r < 0 ? r : watch_signals();
-    if (stop < 0 || sodium_init() < 0)
-        return diag_errno(diag, stop < 0 ? stop : -EIO, "cannot start the guard");
+    if (stop < 0)
+        return diag_errno(diag, stop, "cannot start the guard");
     r = origin_find(&origin, &context, argv[2], diag);
     if (r < 0)
         return r;

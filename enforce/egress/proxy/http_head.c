@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "enforce/egress/http_token.h"
 
 #define BLANKS " \t"
 
@@ -11,14 +12,6 @@ static int fault(struct http_head *head, int status, const char *text)
     head->fault_status = status;
     head->fault = text;
     return -EBADMSG;
-}
-
-static bool is_token(const char *text)
-{
-    for (const char *at = text; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("!#$%&'*+-.^_`|~", *at))
-            return false;
-    return *text != '\0';
 }
 
 /* Copies the head, once it is whole. No line of the copy holds a control other than a tab. */
@@ -67,7 +60,7 @@ static int parse_fields(char *rest, struct http_head *head)
         char *value = next_line(&rest);
         const char *name = strsep(&value, ":");
 
-        if (!value || !is_token(name))
+        if (!value || !http_is_token(name))
             return fault(head, 400, "a header is malformed or folded");
         if (head->field_count == HTTP_FIELDS_MAX)
             return fault(head, 431, "there are too many headers");
@@ -111,7 +104,7 @@ static int parse_request_line(char *line, struct http_head *head)
     const char *method = strsep(&line, " ");
     const char *target = strsep(&line, " ");
 
-    if (!is_token(method) || !parse_version(line, head))
+    if (!http_is_token(method) || !parse_version(line, head))
         return fault(head, 400, HTTP_ONLY_ADVICE);
     if (target[0] != '/' || strpbrk(target, "\t#") || strcasecmp(method, "CONNECT") == 0)
         return fault(head, 400, "the request's target must be a path");
@@ -209,7 +202,8 @@ static bool list_has(const char *list, const char *token)
     return false;
 }
 
-bool http_lists(const struct http_head *head, const char *name, const char *token)
+/* Whether any field called NAME has TOKEN in its comma-separated list. */
+static bool fields_list(const struct http_head *head, const char *name, const char *token)
 {
     for (size_t i = 0; i < head->field_count; i++)
         if (http_field_is(&head->fields[i], name) && list_has(head->fields[i].value, token))
@@ -219,7 +213,7 @@ bool http_lists(const struct http_head *head, const char *name, const char *toke
 
 bool http_closes(const struct http_head *head)
 {
-    return head->is_1_0 || http_lists(head, "Connection", "close");
+    return head->is_1_0 || fields_list(head, "Connection", "close");
 }
 
 static int fold(char c)

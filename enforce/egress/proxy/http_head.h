@@ -51,8 +51,5 @@ bool http_field_is_among(const struct http_field *field, const char *const *name
 /* The first field called NAME, or NULL. */
 const char *http_value(const struct http_head *head, const char *name);
 
-/* Whether any field called NAME has TOKEN in its comma-separated list. */
-bool http_lists(const struct http_head *head, const char *name, const char *token);
-
 /* Whether the sender ends the connection after this exchange. */
 bool http_closes(const struct http_head *head);

@@ -84,10 +84,9 @@ struct audit_event link_event(const struct link *link)
     };
 }
 
-static int append(const struct link *link, struct audit_event event, const char *verdict,
-                  struct rule rule)
+static int record_allowed(const struct link *link, struct audit_event event, struct rule rule)
 {
-    event.verdict = verdict;
+    event.verdict = "allow";
     event.rule = rule.name;
     event.because = rule.because;
     return spool_append(link->proxy->context.spool, &event);
@@ -95,7 +94,7 @@ static int append(const struct link *link, struct audit_event event, const char 
 
 int link_record(const struct link *link, struct audit_event event, struct rule rule)
 {
-    return append(link, event, "allow", rule);
+    return record_allowed(link, event, rule);
 }
 
 void link_record_failure(const struct link *link, struct audit_event event, const char *why)
@@ -105,7 +104,7 @@ void link_record_failure(const struct link *link, struct audit_event event, cons
     snprintf(detail, sizeof(detail), "%s: %s", event.op, why);
     event.op = "failed";
     event.detail = detail;
-    append(link, event, "allow", (struct rule){ 0 });
+    record_allowed(link, event, (struct rule){ 0 });
 }
 
 int link_refuse(const struct link *link, const char *because)
@@ -160,7 +159,7 @@ static bool is_forbidden(const struct link *link, struct rule *ret_rule)
     return query.method && policy_decide_http(policy, &query, ret_rule) < least;
 }
 
-/* With the lock. Not context_deny, which could wait for the warden that is waiting for this. */
+/* With the lock. */
 static int cut_if_forbidden(struct link *link)
 {
     struct audit_event event = link_event(link);
@@ -169,8 +168,7 @@ static int cut_if_forbidden(struct link *link)
     if (link->admitted && !link->is_cut && is_forbidden(link, &rule)) {
         link->is_cut = true;
         event.detail = "cut";
-        append(link, event, "deny", rule);
-        denials_add(&link->proxy->context.state->denials, &event, rule);
+        context_deny(&link->proxy->context, event, rule);
     }
     if (link->is_cut)
         link_reset(link);
