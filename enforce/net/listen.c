@@ -104,9 +104,13 @@ static int bind_tcp(struct broker *broker, const struct endpoint *endpoint,
     struct ip ip;
 
     int r = bind_plainly(endpoint, address);
-    if (r == 0 && anchor.cookie && address_to_ip(address, &ip) == 0 && !ip_is_any(&ip))
-        r = set_add(&broker->own, &anchor, sizeof(anchor));
-    return r < 0 ? r : 0;
+    if (r < 0)
+        return r;
+    if (anchor.cookie && address_to_ip(address, &ip) == 0 && !ip_is_any(&ip))
+        return set_add(&broker->own, &anchor, sizeof(anchor)) < 0 ? -ENOMEM : 0;
+    set_remove(&broker->own, &anchor,
+               sizeof(anchor)); /* One that has no port can be bound again. */
+    return 0;
 }
 
 /*
