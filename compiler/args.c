@@ -1,6 +1,7 @@
+#include <sys/param.h>
+
 #include "compiler/args.h"
 
-#include "base/buf.h"
 #include "compiler/bounds.h"
 
 DEFINE_CLEANUP(pcre2_match_data *, pcre2_match_data_free)
@@ -19,36 +20,51 @@ pcre2_code *args_compile(const char *expression, struct args_error *error)
     return code;
 }
 
-/* PCRE2's own limit starts afresh at each position; this one is for the whole search. */
+struct meter {
+    struct args_budget *budget;
+    size_t position;
+};
+
+/*
+ * PCRE2's own limit starts afresh at each position, and takes a repeat such as `\w+` for one step
+ * however far it runs.
+ */
 static int count_step(pcre2_callout_block *block, void *context)
 {
-    size_t *steps = context;
+    struct meter *meter = context;
+    size_t from = MAX(meter->position, block->start_match), to = block->current_position;
 
-    (void)block;
-    return ++*steps > ARGS_MATCH_STEPS_MAX ? PCRE2_ERROR_MATCHLIMIT : 0;
+    meter->position = to;
+    meter->budget->steps += 1 + (to > from ? (to - from) / ARGS_BYTES_PER_STEP : 0);
+    return meter->budget->steps > ARGS_MATCH_STEPS_MAX ? PCRE2_ERROR_MATCHLIMIT : 0;
 }
 
-int args_search(const pcre2_code *code, const char *text, size_t size)
+static int search(const pcre2_code *code, const char *text, size_t size, struct args_budget *budget)
 {
     cleanup(pcre2_match_data_freep) pcre2_match_data *data = pcre2_match_data_create(1, NULL);
     cleanup(pcre2_match_context_freep) pcre2_match_context *limits =
         pcre2_match_context_create(NULL);
-    size_t steps = 0;
+    struct meter meter = { .budget = budget };
 
     if (!data || !limits)
         return -ENOMEM;
-    pcre2_set_callout(limits, count_step, &steps);
+    pcre2_set_callout(limits, count_step, &meter);
     pcre2_set_heap_limit(limits, ARGS_HEAP_KIB_MAX);
 
     int r = pcre2_match(code, (PCRE2_SPTR)text, size, 0, 0, data, limits);
     return r >= 0 ? 1 : r == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
 }
 
-int args_match(const pcre2_code *code, const char *const *argv)
+int args_search(const pcre2_code *code, const char *text, size_t size, struct args_budget *budget)
 {
-    cleanup_buf struct buf line = { 0 };
+    uint32_t options = 0;
 
-    for (size_t i = 1; argv && argv[0] && argv[i]; i++)
-        buf_printf(&line, "%s%s", i > 1 ? " " : "", argv[i]);
-    return line.failed ? -ENOMEM : args_search(code, buf_str(&line), line.size);
+    /* Looking for a place to start makes no callout. */
+    pcre2_pattern_info(code, PCRE2_INFO_ALLOPTIONS, &options);
+    budget->steps += 1 + (options & PCRE2_ANCHORED ? 0 : size / ARGS_BYTES_PER_STEP);
+    budget->is_spent |= budget->steps > ARGS_MATCH_STEPS_MAX;
+
+    int r = budget->is_spent ? -E2BIG : search(code, text, size, budget);
+    budget->is_spent = r < 0;
+    return r;
 }

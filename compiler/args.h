@@ -3,6 +3,7 @@
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
+#include <stdbool.h>
 
 #include "base/cleanup.h"
 
@@ -14,8 +15,12 @@ struct args_error {
 /* The caller frees the result with pcre2_code_free. NULL, with *ERROR, if it is malformed. */
 pcre2_code *args_compile(const char *expression, struct args_error *error);
 
-/* 1 or 0; negative if it gave up. */
-must_check int args_search(const pcre2_code *code, const char *text, size_t size);
+/* What the searches of one decision share. Starts zeroed. */
+struct args_budget {
+    size_t steps;
+    bool is_spent; /* A search gave up, and so will each later one. */
+};
 
-/* The same, in ARGV after the program's name, joined by spaces. */
-must_check int args_match(const pcre2_code *code, const char *const *argv);
+/* 1 or 0; negative if it gave up. */
+must_check int args_search(const pcre2_code *code, const char *text, size_t size,
+                           struct args_budget *budget);

@@ -46,4 +46,5 @@ enum fit {
  * How QUERY's arguments fit BOUND's conditions. Of an array, one element is enough for a broad
  * rule; any other needs them all, and gets no FIT_UNKNOWN.
  */
-enum fit conditions_fit(const struct bound_rule *bound, const struct server_query *query);
+enum fit conditions_fit(const struct bound_rule *bound, const struct server_query *query,
+                        struct args_budget *budget);

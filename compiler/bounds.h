@@ -34,9 +34,12 @@
 #define BUNDLE_BYTES_MAX ((size_t)64 << 20)
 #define TRUST_BYTES_MAX ((size_t)1 << 20)
 
-/* An expression that needs more steps, or kibibytes, denies the command or the call. */
-#define ARGS_MATCH_STEPS_MAX 1000000
+/* The steps of all the `~` searches in one decision, and the memory of one. Then it is denied. */
+#define ARGS_MATCH_STEPS_MAX 10000000
 #define ARGS_HEAP_KIB_MAX 8192
+
+/* Passing over so many bytes counts as a step. */
+#define ARGS_BYTES_PER_STEP 64
 
 /* A variable of the host's with a longer name is dropped. */
 #define ENV_NAME_BYTES_MAX 1024

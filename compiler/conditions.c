@@ -91,7 +91,7 @@ static enum fit fit_globs(const struct condition *condition, const char *text, b
 }
 
 static enum fit fit_value(const struct condition *condition, const struct value_view *value,
-                          bool broad)
+                          bool broad, struct args_budget *budget)
 {
     const struct value_view *operand = &condition->operand;
     int found;
@@ -121,7 +121,7 @@ static enum fit fit_value(const struct condition *condition, const struct value_
         return FIT_UNKNOWN;
     if (condition->type == CLAUSE_MATCHES)
         return fit_globs(condition, value->string, broad);
-    found = args_search(condition->expression, value->string, value->size);
+    found = args_search(condition->expression, value->string, value->size, budget);
     return found < 0 ? FIT_UNKNOWN : fit_of(found);
 }
 
@@ -129,6 +129,7 @@ struct trial {
     const struct condition *condition;
     const struct value_reader *reader;
     bool broad;
+    struct args_budget *budget;
     enum fit best;
 };
 
@@ -141,7 +142,7 @@ static int try_value(const void *value, void *context)
     if (value) {
         struct value_view view = trial->reader->view(value);
 
-        fit = fit_value(trial->condition, &view, trial->broad);
+        fit = fit_value(trial->condition, &view, trial->broad, trial->budget);
     }
     if (!trial->broad) {
         trial->best = fit_of(fit == FIT_YES);
@@ -151,12 +152,14 @@ static int try_value(const void *value, void *context)
     return fit == FIT_YES;
 }
 
-enum fit conditions_fit(const struct bound_rule *bound, const struct server_query *query)
+enum fit conditions_fit(const struct bound_rule *bound, const struct server_query *query,
+                        struct args_budget *budget)
 {
     enum fit worst = FIT_YES;
 
     foreach (condition, &bound->conditions) {
-        struct trial trial = { condition, query->reader, rule_is_broad(bound->rule), FIT_NO };
+        struct trial trial = { condition, query->reader, rule_is_broad(bound->rule), budget,
+                               FIT_NO };
 
         field_visit(query->reader, query->arguments, condition->field, try_value, &trial);
         if (trial.best == FIT_NO)

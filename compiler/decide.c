@@ -1,5 +1,6 @@
 /* Verdicts on files. */
 #include "compiler/loaded.h"
+#include "compiler/tally.h"
 
 const struct rule default_deny = { .name = "default-deny" };
 const struct rule default_deny_later = {
@@ -7,12 +8,21 @@ const struct rule default_deny_later = {
     .because = "A later policy has `allow` rules, and none of them covers this.",
 };
 
+/* A program's arguments, as `args` rules search them. */
+struct command_line {
+    const char *const *argv;
+    struct buf text; /* Those after its name, joined by spaces when a rule first needs them. */
+    bool is_joined;
+    struct args_budget budget;
+    const struct rule *runaway; /* The rule on which the budget ran out. */
+};
+
 /* The rights at a path, and the rules behind the verdict on one operation. */
 struct judgement {
     const struct file_query *query;
     unsigned op;
-    const char *const *argv; /* NULL: `args` rules are left out. */
-    uint32_t label;          /* The one whose rule is wanted. */
+    struct command_line *line; /* NULL: `args` rules are left out. */
+    uint32_t label;            /* The one whose rule is wanted. */
 
     struct file_rights rights;
     uint32_t conditions; /* The labels that the rules for this path depend on. */
@@ -83,13 +93,29 @@ static unsigned add_rule(struct judgement *judgement, const struct table_rule *r
     return rule->ops;
 }
 
-/* 1 or 0; negative if the search gave up. */
-static int arguments_fit(const struct judgement *judgement, const struct layer *layer,
-                         const struct table_rule *rule)
+static void join_arguments(struct command_line *line)
 {
-    if (!rule->args || !judgement->argv)
+    for (size_t i = 1; line->argv && line->argv[0] && line->argv[i]; i++) {
+        buf_add_str(&line->text, i > 1 ? " " : "");
+        buf_add_str(&line->text, line->argv[i]);
+    }
+    line->is_joined = true;
+    line->budget.is_spent = line->text.failed;
+}
+
+static bool arguments_fit(struct command_line *line, const struct layer *layer,
+                          const struct table_rule *rule)
+{
+    if (!rule->args || !line)
         return !rule->args;
-    return args_match(layer->expressions[rule - layer->bundle.tables.rules.items], judgement->argv);
+    if (!line->is_joined)
+        join_arguments(line);
+
+    int found = args_search(layer->expressions[rule - layer->bundle.tables.rules.items],
+                            buf_str(&line->text), line->text.size, &line->budget);
+    if (found < 0 && !line->runaway)
+        line->runaway = &rule->about;
+    return found > 0;
 }
 
 static void judge_layer(struct judgement *judgement, const struct layer *layer)
@@ -103,13 +129,9 @@ static void judge_layer(struct judgement *judgement, const struct layer *layer)
         return;
     }
     for (const struct table_rule *rule = NULL; (rule = matches_next(&matches, query, rule));) {
-        int fit = rule_applies(rule, query->labels) ? arguments_fit(judgement, layer, rule) : 0;
-
         judgement->conditions |= rule->when;
-        if (fit > 0)
+        if (rule_applies(rule, query->labels) && arguments_fit(judgement->line, layer, rule))
             granted |= add_rule(judgement, rule);
-        else if (fit < 0 && rule_refuses(rule))
-            forbid(judgement, rule, rule->ops);
     }
     if (!judgement->guard && matches.guard)
         judgement->guard = &matches.guard->about;
@@ -135,9 +157,9 @@ static void judge_all(const struct policy *policy, struct judgement *judgement)
 }
 
 static struct judgement judge(const struct policy *policy, const struct file_query *query,
-                              unsigned op, const char *const *argv)
+                              unsigned op, struct command_line *line)
 {
-    struct judgement judgement = { .query = query, .op = op, .argv = argv };
+    struct judgement judgement = { .query = query, .op = op, .line = line };
 
     judge_all(policy, &judgement);
     return judgement;
@@ -212,9 +234,12 @@ bool policy_keeps_anything(const struct policy *policy)
 enum verdict policy_decide_exec(const struct policy *policy, const struct file_query *program,
                                 const char *const *argv, struct rule *ret_rule)
 {
-    static const char *const no_arguments[] = { NULL };
-    struct judgement judgement = judge(policy, program, FILE_EXEC, argv ? argv : no_arguments);
+    struct command_line line = { .argv = argv };
+    struct judgement judgement = judge(policy, program, FILE_EXEC, &line);
 
+    buf_free(&line.text);
+    if (line.runaway && !judgement.denier)
+        return tally_overrun(line.runaway, ret_rule);
     if (ret_rule)
         *ret_rule = deciding_rule(&judgement);
     return file_verdict(&judgement.rights, FILE_EXEC);

@@ -134,12 +134,6 @@ bool policy_request_limit_covers(const struct policy *policy, const struct limit
     return covers(policy, EFFECT_LIMIT, limit - policy->request_limits.items, target);
 }
 
-const struct policy_server *policy_servers(const struct policy *policy, size_t *ret_count)
-{
-    *ret_count = policy->servers.count;
-    return policy->servers.items;
-}
-
 int policy_find_server(const struct policy *policy, const char *name,
                        const struct policy_server **ret, struct diag *diag)
 {

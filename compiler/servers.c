@@ -45,9 +45,10 @@ static bool is_about(const struct bound_rule *bound, const struct reading *readi
             !any_has_name(&bound->excepts, reading, false));
 }
 
-static enum fit fit_rule(const struct bound_rule *bound, const struct reading *reading)
+static enum fit fit_rule(const struct bound_rule *bound, const struct reading *reading,
+                         struct args_budget *budget)
 {
-    return is_about(bound, reading) ? conditions_fit(bound, reading->query) : FIT_NO;
+    return is_about(bound, reading) ? conditions_fit(bound, reading->query, budget) : FIT_NO;
 }
 
 /* What all the readings of a query come to. */
@@ -56,6 +57,8 @@ struct outcome {
     uint32_t labels;
     const struct rule *labeller;
     const char *problem;
+    struct args_budget budget;
+    const struct rule *runaway; /* The rule on which the budget ran out. */
 };
 
 static void judge_reading(const struct policy *policy, const struct reading *reading,
@@ -63,10 +66,15 @@ static void judge_reading(const struct policy *policy, const struct reading *rea
 {
     foreach (bound, rules_of(policy)) {
         const struct table_rule *rule = bound->rule;
-        enum fit fit =
-            rule_applies(rule, reading->query->labels) ? fit_rule(bound, reading) : FIT_NO;
+        bool applies = rule_applies(rule, reading->query->labels);
+        /* Checks hold whatever the labels, so the search for them must fit in the budget too. */
+        enum fit fit = applies || bound->checks.count > 0
+                           ? fit_rule(bound, reading, &outcome->budget)
+                           : FIT_NO;
 
-        if (fit == FIT_NO)
+        if (outcome->budget.is_spent && !outcome->runaway)
+            outcome->runaway = &rule->about;
+        if (!applies || fit == FIT_NO)
             continue;
         outcome->labels |= rule->sets;
         if (rule->sets && !outcome->labeller)
@@ -128,6 +136,8 @@ enum verdict policy_decide_server(const struct policy *policy, const struct serv
 {
     struct outcome outcome = judge(policy, query);
 
+    if (outcome.runaway)
+        return tally_overrun(outcome.runaway, ret_rule);
     return outcome.problem ? tally_refuse(outcome.problem, ret_rule)
                            : tally_verdict(&outcome.tally, ret_rule);
 }
@@ -163,6 +173,7 @@ bool policy_server_offers(const struct policy *policy, const struct server_query
 const struct call_check *policy_next_call_check(const struct policy *policy,
                                                 const struct server_query *query, size_t *cursor)
 {
+    struct args_budget budget = { 0 };
     size_t first = 0;
 
     foreach (bound, rules_of(policy)) {
@@ -171,7 +182,8 @@ const struct call_check *policy_next_call_check(const struct policy *policy,
         /* Past a rule's first clause, it is known to match. */
         if (*cursor < end &&
             (*cursor > first ||
-             fit_rule(bound, &(struct reading){ query, -1, query->name }) != FIT_NO))
+             fit_rule(bound, &(struct reading){ query, -1, query->name }, &budget) != FIT_NO ||
+             budget.is_spent))
             return &bound->checks.items[(*cursor)++ - first];
         *cursor = *cursor < end ? end : *cursor;
         first = end;

@@ -18,8 +18,6 @@ struct policy_server {
     struct rule rule;
 };
 
-const struct policy_server *policy_servers(const struct policy *policy, size_t *ret_count);
-
 /* -ENOENT, with a message that lists the names that there are. */
 must_check int policy_find_server(const struct policy *policy, const char *name,
                                   const struct policy_server **ret, struct diag *diag);

@@ -47,3 +47,13 @@ enum verdict tally_refuse(const char *because, struct rule *ret_rule)
         *ret_rule = (struct rule){ "built-in", NULL, because };
     return VERDICT_DENY;
 }
+
+enum verdict tally_overrun(const struct rule *runaway, struct rule *ret_rule)
+{
+    if (ret_rule)
+        *ret_rule = (struct rule){
+            runaway->name, runaway->text,
+            "The policy's regular expressions take too many steps on these arguments."
+        };
+    return VERDICT_DENY;
+}

@@ -25,3 +25,6 @@ enum verdict tally_verdict(const struct tally *tally, struct rule *ret_rule);
 
 /* A denial that is remit's own. */
 enum verdict tally_refuse(const char *because, struct rule *ret_rule);
+
+/* The denial of an action on which the searches ran out of steps, at the rule RUNAWAY. */
+enum verdict tally_overrun(const struct rule *runaway, struct rule *ret_rule);

@@ -47,7 +47,7 @@ static bool value_fits(struct value_view value, const struct bound_rule *wide,
         return false;
 
     struct server_query query = question_server_query(&question);
-    return conditions_fit(&single, &query) == FIT_YES;
+    return conditions_fit(&single, &query, &(struct args_budget){ 0 }) == FIT_YES;
 }
 
 static bool is_bound(enum clause_type type)

@@ -5,6 +5,7 @@
 
 #include "compiler/bundle.h"
 #include "compiler/question.h"
+#include "compiler/loaded.h"
 
 #define HEADER_SIZE 20
 
@@ -54,8 +55,8 @@ static void ask_network_and_servers(const struct policy *policy)
     };
     cleanup_arena struct arena arena = { 0 };
     struct value_view text = { VALUE_STRING, .string = "b", .size = 1 };
-    size_t count;
-    const struct policy_server *server = policy_servers(policy, &count);
+    size_t count = policy->servers.count;
+    const struct policy_server *server = policy->servers.items;
 
     for (size_t i = 0; i < ARRAY_SIZE(questions); i++) {
         struct question question = questions[i];

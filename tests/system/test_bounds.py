@@ -148,6 +148,26 @@ def test_a_runaway_expression_denies(box, rule):
     box.remit(*why, "a" * 60 + "b", status=1, preexec_fn=on_a_budget)
 
 
+# Each search alone is well within the budget. The last takes few steps, but long ones.
+@pytest.mark.parametrize(
+    "rule, count, action",
+    [
+        ('deny exec "/**" args ~ "^(a+)+$"\n', 2000, ["exec", "/bin/true", "a" * 14 + "b"]),
+        ('deny call "t" where "v" ~ "^(a+)+$"\n', 2000, ["call", "s", "t", f"v={'a' * 14}b"]),
+        ('deny exec "/**" args ~ "\\w+\\s"\n', 200, ["exec", "/bin/true", "a" * 4000]),
+    ],
+    ids=["args", "where", "long steps"],
+)
+def test_the_searches_of_one_decision_share_a_budget(box, rule, count, action):
+    def why(rules, status):
+        outside, inside = ("", rules) if "call" in rule else (rules, "")
+        text = f'allow read exec "/**" {outside} server s {{ run "s" allow call "t" {inside} }}'
+        return box.remit("why", "-p", box.policy(text), *action, status=status).stdout
+
+    why(rule, 0)
+    assert "take too many steps" in why(rule * count, 1)
+
+
 READERS = {
     "policy": (["check"], 1, "BUNDLE_BYTES_MAX"),
     "later policy": (["run", "-p", "default", "-p", "FILE", "--", "true"], 125, "BUNDLE_BYTES_MAX"),
