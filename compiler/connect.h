@@ -9,3 +9,6 @@
  */
 bool rule_has_target(const struct bound_rule *bound, const struct net_target *target,
                      const struct net_address *dialled);
+
+/* Whether BOUND, an `http` rule, is about QUERY, under the plainest reading of its path. */
+bool rule_has_request(const struct bound_rule *bound, const struct http_query *query);

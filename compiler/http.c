@@ -100,6 +100,14 @@ static bool has_request(const struct bound_rule *bound, const struct request *re
            !any_has_url(&bound->excepts, request, false);
 }
 
+bool rule_has_request(const struct bound_rule *bound, const struct http_query *query)
+{
+    cleanup_buf struct buf path = { 0 };
+
+    uri_read(query->path, 0, false, &path);
+    return has_request(bound, &(struct request){ query, 0, buf_str(&path) });
+}
+
 static enum verdict judge_reading(const struct policy *policy, const struct request *request,
                                   struct rule *ret_rule)
 {

@@ -57,6 +57,11 @@ void lint_warn(const struct linter *linter, const struct table_rule *rule, const
 
     if (!lint_concerns(linter, rule))
         return;
+    /* Finding its statement can take a pass over them all. */
+    if (linter->program->report.messages.count >= MESSAGES_SHOWN_MAX) {
+        linter->program->report.unshown++;
+        return;
+    }
     va_start(arguments, format);
     buf_vprintf(&text, format, arguments);
     va_end(arguments);
@@ -78,21 +83,28 @@ const struct table_rule *lint_find_rule(const struct linter *linter, struct rule
     return NULL;
 }
 
-static bool overlap(const struct place *a, const struct place *b)
+struct wanted_grant {
+    enum subject subject;
+    const struct place *place;
+};
+
+static bool is_wanted_grant(const struct keyed_pattern *pattern, void *context)
 {
-    return places_share_host(a, b) && a->first_port <= b->last_port &&
-           b->first_port <= a->last_port;
+    const struct wanted_grant *wanted = context;
+    const struct place *a = &pattern->target->place, *b = wanted->place;
+
+    return pattern->bound->rule->subject == wanted->subject && a->first_port <= b->last_port &&
+           b->first_port <= a->last_port && places_share_host(a, b);
 }
 
 /* Whether a rule about SUBJECT allows, or asks for, some part of PLACE. */
-static bool is_granted(const struct layer *layer, enum subject subject, const struct place *place)
+static bool is_granted(const struct linter *linter, enum subject subject, const struct place *place)
 {
-    foreach (bound, &layer->network_rules)
-        foreach (item, &bound->targets)
-            if (bound->rule->subject == subject && rule_grants(bound->rule) &&
-                overlap(&item->place, place))
-                return true;
-    return false;
+    struct place any_path = *place;
+
+    any_path.path = NULL;
+    return overlaps_any(&linter->grants, subject, &any_path, is_wanted_grant,
+                        &(struct wanted_grant){ subject, place });
 }
 
 static bool has_server(const struct policy *policy, const struct place *place)
@@ -104,17 +116,15 @@ static bool has_server(const struct policy *policy, const struct place *place)
 }
 
 /* NULL if there is nothing to say about RULE's pattern PLACE. */
-static const char *lint_place(const struct policy *policy, const struct table_rule *rule,
+static const char *lint_place(const struct linter *linter, const struct table_rule *rule,
                               const struct place *place)
 {
-    const struct layer *layer = &policy->layers.items[FIRST_LAYER];
-
-    if (rule->effect == EFFECT_SECRET && !is_granted(layer, SUBJECT_HTTP, place) &&
-        !is_granted(layer, SUBJECT_CONNECT, place) && !has_server(policy, place))
+    if (rule->effect == EFFECT_SECRET && !is_granted(linter, SUBJECT_HTTP, place) &&
+        !is_granted(linter, SUBJECT_CONNECT, place) && !has_server(linter->policy, place))
         return "a secret does not allow its connection, and no rule does; add `allow connect` or "
                "`allow http`";
     if (rule->subject == SUBJECT_HTTP && rule->effect == EFFECT_DENY &&
-        !is_granted(layer, SUBJECT_HTTP, place) && is_granted(layer, SUBJECT_CONNECT, place))
+        !is_granted(linter, SUBJECT_HTTP, place) && is_granted(linter, SUBJECT_CONNECT, place))
         return "a host that an `http` rule names accepts only the requests that one allows, and "
                "none allows any; `allow connect` is not enough";
     return NULL;
@@ -124,7 +134,7 @@ static void lint_shut_hosts(const struct linter *linter)
 {
     foreach (bound, &linter->layer->network_rules)
         foreach (item, &bound->targets) {
-            const char *warning = lint_place(linter->policy, bound->rule, &item->place);
+            const char *warning = lint_place(linter, bound->rule, &item->place);
 
             if (warning)
                 lint_warn(linter, bound->rule, "%s: %s", item->glob, warning);
@@ -135,9 +145,21 @@ int policy_lint(const struct policy_request *request, const struct policy *polic
                 struct program *program, struct diag *diag)
 {
     cleanup_arena struct arena arena = { 0 };
-    struct linter linter = { request,       policy, &policy->layers.items[FIRST_LAYER],
-                             program,       &arena, diag,
-                             &(size_t){ 0 } };
+    struct linter linter = {
+        .request = request,
+        .policy = policy,
+        .layer = &policy->layers.items[FIRST_LAYER],
+        .program = program,
+        .arena = &arena,
+        .diag = diag,
+        .unplaced = &(size_t){ 0 },
+        .overlaps = overlaps_of_all(policy, &arena),
+        .grants = overlaps_of_grants(policy, &arena),
+    };
+
+    linter.for_strangers = lint_policy_for_strangers(&linter);
+    if (!linter.for_strangers)
+        return diag_errno(diag, -ENOMEM, "cannot check the policy");
 
     lint_shut_hosts(&linter);
     lint_guardrails(&linter);

@@ -1,8 +1,18 @@
 /* Denials that look like boundaries, but have a way around them. Lowering warns of exec rules. */
 #include "compiler/linter.h"
 
-/* Both are reserved for examples, so no rule names them for their own sake. */
-static const char *const strangers[] = { "any-host.invalid", "198.51.100.77", NULL };
+static const char *const strangers[] = { STRANGER_NAME, STRANGER_ADDRESS, NULL };
+
+const struct policy *lint_policy_for_strangers(const struct linter *linter)
+{
+    struct excerpt excerpt = { .arena = linter->arena };
+    struct place place;
+
+    for (const char *const *host = strangers; *host; host++)
+        if (!place_parse(*host, SUBJECT_CONNECT, EFFECT_ALLOW, linter->arena, &place))
+            excerpt_add(&excerpt, &linter->overlaps, SUBJECT_CONNECT, &place);
+    return excerpt_policy(&excerpt, &linter->overlaps);
+}
 
 static const struct table_rule *opener_of(const struct linter *linter, const char *host,
                                           uint16_t port, uint32_t labels)
@@ -11,7 +21,7 @@ static const struct table_rule *opener_of(const struct linter *linter, const cha
     struct rule rule;
 
     if (net_target_from_host(host, port, &target) < 0 ||
-        policy_decide_connect(linter->policy, &target, labels, &rule) != VERDICT_ALLOW)
+        policy_decide_connect(linter->for_strangers, &target, labels, &rule) != VERDICT_ALLOW)
         return NULL;
     return lint_find_rule(linter, rule);
 }
@@ -20,7 +30,7 @@ const struct table_rule *lint_open_egress(const struct linter *linter, uint32_t 
 {
     const struct table_rule *opener = NULL;
 
-    foreach (bound, &linter->layer->network_rules)
+    foreach (bound, &linter->for_strangers->layers.items[FIRST_LAYER].network_rules)
         foreach (item, &bound->targets) {
             const struct place *place = &item->place;
 
@@ -40,7 +50,7 @@ static void lint_denied_name(const struct linter *linter, const struct bound_rul
         const struct place *place = &item->place;
         uint16_t port = place_has_port(place, 443) ? 443 : place->last_port;
         const struct table_rule *opener =
-            place->type == PLACE_NAME ? opener_of(linter, strangers[1], port, bound->rule->when)
+            place->type == PLACE_NAME ? opener_of(linter, STRANGER_ADDRESS, port, bound->rule->when)
                                       : NULL;
 
         if (!opener)

@@ -11,7 +11,7 @@ static bool can_be_idle(const struct table_rule *rule)
            (rule->effect != EFFECT_DENY || rule->scope);
 }
 
-/* A file that is used twice has its rules twice, each time under another `except`. */
+/* A file that is used twice has its file rules twice, each time under another `except`. */
 static bool has_busy_twin(const struct tables *tables, const struct use *uses,
                           const struct table_rule *rule)
 {
@@ -79,7 +79,7 @@ int lint_idle_rules(const struct linter *linter)
 
         if (!use->is_open || use->is_unknown)
             settable |= rule->sets;
-        if (use->is_open && !has_busy_twin(tables, uses, rule))
+        if (use->is_open && !(rule->subject == SUBJECT_FILE && has_busy_twin(tables, uses, rule)))
             explain(linter, rule, use);
     }
     foreach (rule, &tables->rules)

@@ -1,26 +1,11 @@
 #include "compiler/lint_uses.h"
 
 #include "base/text.h"
-#include "compiler/connect.h"
-#include "compiler/uri.h"
+#include "compiler/lint_survey.h"
+#include "compiler/tally.h"
 #include "policy-lang/glob.h"
 
-/* Ends a search in which no rule is left open. */
-#define SETTLED (-EALREADY)
-
-struct survey {
-    const struct linter *linter;
-    const struct tables *tables;
-    struct use *uses;
-    struct search search;
-    struct network_space network;
-    const struct policy_server *server;
-    enum subject first, last;
-    size_t first_open; /* No rule before this one is. */
-    bool has_allow;    /* If not, the policy is meant to follow another, which does the allowing. */
-};
-
-static struct use *open_use(const struct survey *survey, const struct table_rule *rule)
+struct use *survey_open_use(const struct survey *survey, const struct table_rule *rule)
 {
     struct use *use = &survey->uses[rule - survey->tables->rules.items];
 
@@ -30,23 +15,22 @@ static struct use *open_use(const struct survey *survey, const struct table_rule
                : NULL;
 }
 
-static int proceed(struct survey *survey, size_t patterns)
+int survey_proceed(struct survey *survey, size_t patterns)
 {
     const struct table_rule *rules = survey->tables->rules.items;
 
     while (survey->first_open < survey->tables->rules.count &&
-           !open_use(survey, &rules[survey->first_open]))
+           !survey_open_use(survey, &rules[survey->first_open]))
         survey->first_open++;
     return survey->first_open < survey->tables->rules.count
                ? search_spend(&survey->search, patterns * STEPS_PER_PATTERN)
                : SETTLED;
 }
 
-/* RULE matches an action on which DECIDER gives VERDICT. A denial applies wherever it matches. */
-static void note(const struct survey *survey, const struct table_rule *rule, enum verdict verdict,
+void survey_note(const struct survey *survey, const struct table_rule *rule, enum verdict verdict,
                  struct rule decider)
 {
-    struct use *use = open_use(survey, rule);
+    struct use *use = survey_open_use(survey, rule);
     bool is_denied = verdict == VERDICT_DENY &&
                      (survey->has_allow || !str_equal(decider.name, default_deny.name));
 
@@ -68,13 +52,13 @@ static void note_file(const struct survey *survey, const struct table_rule *rule
     query.labels = rule->when;
 
     struct file_rights rights = policy_file_rights(policy, &query);
-    for (enum file_op op = FILE_READ; op <= FILE_EXEC && open_use(survey, rule); op <<= 1) {
+    for (enum file_op op = FILE_READ; op <= FILE_EXEC && survey_open_use(survey, rule); op <<= 1) {
         /* The rights leave out what a rule with `args` grants. */
         bool may_grant = rule->args && !(rights.forbidden & op);
 
         if ((ops & op) && !(rule->sets && query.is_dir))
-            note(survey, rule, may_grant ? VERDICT_ALLOW : file_verdict(&rights, op),
-                 policy_file_rule(policy, &query, op));
+            survey_note(survey, rule, may_grant ? VERDICT_ALLOW : file_verdict(&rights, op),
+                        policy_file_rule(policy, &query, op));
     }
 }
 
@@ -89,10 +73,10 @@ static int visit_path(const char *path, void *context)
         struct file_query query = { path, .is_dir = i & 2, .own = i & 1 };
 
         for (const struct table_rule *rule = NULL; (rule = matches_next(&matches, &query, rule));)
-            if (open_use(survey, rule))
+            if (survey_open_use(survey, rule))
                 note_file(survey, rule, query);
     }
-    return proceed(survey, STEPS_PER_PATH / STEPS_PER_PATTERN);
+    return survey_proceed(survey, STEPS_PER_PATH / STEPS_PER_PATTERN);
 }
 
 static enum attention attend(const struct table_rule *rule, void *context)
@@ -101,7 +85,7 @@ static enum attention attend(const struct table_rule *rule, void *context)
     bool is_ours = rule >= survey->tables->rules.items &&
                    rule < survey->tables->rules.items + survey->tables->rules.count;
 
-    if (is_ours && open_use(survey, rule))
+    if (is_ours && survey_open_use(survey, rule))
         return ATTENTION_SINGLE;
     return rule->subject == SUBJECT_FILE && !rule->args ? ATTENTION_USUAL : ATTENTION_NONE;
 }
@@ -136,100 +120,11 @@ static int visit_variable(const char *name, void *context)
     enum verdict verdict = policy_decide_env(survey->linter->policy, name, &decider);
 
     foreach (rule, &tables->rules)
-        if (open_use(survey, rule) && !strpbrk(name, "/=") &&
+        if (survey_open_use(survey, rule) && !strpbrk(name, "/=") &&
             has_variable(tables, (uint16_t)(rule - tables->rules.items), false, name) &&
             !has_variable(tables, rule->scope, true, name))
-            note(survey, rule, verdict, decider);
-    return proceed(survey, tables->patterns[SUBJECT_ENV].count + tables->rules.count);
-}
-
-static bool has_url(const target_list *list, const struct http_query *query, bool broad)
-{
-    cleanup_buf struct buf path = { 0 };
-
-    uri_read(query->path, 0, false, &path);
-    foreach (item, list)
-        if (item->place.scheme == query->scheme &&
-            place_has_target(&item->place, query->target, NULL, broad) &&
-            uri_matches(item->place.path, buf_str(&path), 0, broad))
-            return true;
-    return false;
-}
-
-static int visit_request(const struct http_query *query, void *context)
-{
-    struct survey *survey = context;
-
-    foreach (bound, &survey->linter->layer->network_rules) {
-        struct http_query labelled = *query;
-        bool has_method = bound->methods.count == 0;
-        struct rule decider;
-
-        foreach (method, &bound->methods)
-            has_method |= str_equal(*method, query->method);
-        if (bound->rule->subject != SUBJECT_HTTP || !open_use(survey, bound->rule) || !has_method ||
-            !has_url(&bound->targets, query, rule_is_broad(bound->rule)) ||
-            has_url(&bound->excepts, query, false))
-            continue;
-        labelled.labels = bound->rule->when;
-
-        enum verdict verdict = policy_decide_http(survey->linter->policy, &labelled, &decider);
-        note(survey, bound->rule, verdict, decider);
-    }
-    return proceed(survey, survey->network.places.count);
-}
-
-/* Listening has its own way of matching, so the rule is put alone to a policy of its own. */
-static bool has_listener(const struct bound_rule *bound, const struct net_target *target)
-{
-    struct table_rule rule = *bound->rule;
-    struct bound_rule alone = *bound;
-    struct layer layer = { .network_rules = { &alone, 1, 1 } };
-    struct rule decider;
-
-    rule.effect = EFFECT_DENY;
-    alone.rule = &rule;
-    policy_decide_listen(&(struct policy){ .layers = { &layer, 1, 1 } }, target, &decider);
-    return target->type == NET_ADDRESS && decider.text != NULL;
-}
-
-static int visit_target(const struct net_target *target, void *context)
-{
-    struct survey *survey = context;
-    const struct policy *policy = survey->linter->policy;
-    bool can_connect = target->type == NET_UNIX || target->port > 0, has_requests = false;
-
-    foreach (bound, &survey->linter->layer->network_rules) {
-        const struct table_rule *rule = bound->rule;
-        bool listens = rule->subject == SUBJECT_LISTEN;
-        struct rule decider;
-
-        if (!open_use(survey, rule) ||
-            !(listens ? has_listener(bound, target)
-                      : can_connect && rule_has_target(bound, target, NULL)))
-            continue;
-        has_requests |= rule->subject == SUBJECT_HTTP;
-        if (rule->subject == SUBJECT_HTTP)
-            continue;
-
-        enum verdict verdict = listens
-                                   ? policy_decide_listen(policy, target, &decider)
-                                   : policy_decide_connect(policy, target, rule->when, &decider);
-        /* A label on a range is also set by a name that resolves into it. */
-        note(survey, rule,
-             rule->sets && target->type == NET_ADDRESS && !decider.text ? VERDICT_ALLOW : verdict,
-             decider);
-    }
-
-    int r = has_requests ? space_of_requests(&survey->network, target, visit_request, survey) : 0;
-    return r < 0 ? r : proceed(survey, survey->network.places.count);
-}
-
-static int survey_network(struct survey *survey, const struct policies *policies)
-{
-    int r = network_space_make(&survey->search, policies, &survey->network);
-
-    return r < 0 ? r : space_of_targets(&survey->network, visit_target, survey);
+            survey_note(survey, rule, verdict, decider);
+    return survey_proceed(survey, tables->patterns[SUBJECT_ENV].count + tables->rules.count);
 }
 
 static bool is_about(const struct survey *survey, const struct bound_rule *bound, const char *name)
@@ -262,10 +157,10 @@ static int visit_served(const char *name, void *context)
     foreach (bound, rules)
         /* Under an `ask`, an `allow` still adds its checks. */
         if (is_about(survey, bound, name))
-            note(survey, bound->rule,
-                 verdict == VERDICT_ASK && bound->checks.count > 0 ? VERDICT_ALLOW : verdict,
-                 decider);
-    return proceed(survey, rules->count);
+            survey_note(survey, bound->rule,
+                        verdict == VERDICT_ASK && bound->checks.count > 0 ? VERDICT_ALLOW : verdict,
+                        decider);
+    return survey_proceed(survey, rules->count);
 }
 
 static int survey_names(struct survey *survey, const struct policies *policies)
@@ -286,7 +181,7 @@ static int survey_syscalls(struct survey *survey, const struct policies *policie
         enum verdict verdict = policy_decide_syscall(*policies->items, pattern->text, &decider);
 
         if (!pattern->is_except)
-            note(survey, &survey->tables->rules.items[pattern->owner], verdict, decider);
+            survey_note(survey, &survey->tables->rules.items[pattern->owner], verdict, decider);
     }
     return 0;
 }
@@ -301,12 +196,12 @@ static int run(struct survey survey, enum subject first, enum subject last,
         survey.has_allow |= rule->effect == EFFECT_ALLOW && rule->about.text &&
                             subject_family(rule->subject) == first;
 
-    int r = proceed(&survey, 0);
+    int r = survey_proceed(&survey, 0);
     if (r == 0)
         r = search(&survey, &(struct policies){ { survey.linter->policy }, 1 });
     foreach (rule, &survey.tables->rules)
-        if (r == -E2BIG && open_use(&survey, rule))
-            open_use(&survey, rule)->is_unknown = true;
+        if (r == -E2BIG && survey_open_use(&survey, rule))
+            survey_open_use(&survey, rule)->is_unknown = true;
     return r == SETTLED || r == -E2BIG ? 0 : r;
 }
 

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "compiler/diff/spaces.h"
+#include "compiler/lint_overlaps.h"
+
+/* Both are reserved for examples, so no rule names them for their own sake. */
+#define STRANGER_NAME "any-host.invalid"
+#define STRANGER_ADDRESS "198.51.100.77"
 
 struct linter {
     const struct policy_request *request;
@@ -11,6 +16,8 @@ struct linter {
     struct arena *arena;
     struct diag *diag;
     size_t *unplaced; /* Counts the warnings about a bundle, which has no text to point into. */
+    struct overlaps overlaps, grants;
+    const struct policy *for_strangers; /* The policy, as far as it is about those two. */
 };
 
 /* Whether RULE is the user's to change: a preset's is not. */
@@ -26,6 +33,9 @@ const struct table_rule *lint_find_rule(const struct linter *linter, struct rule
 must_check int lint_idle_rules(const struct linter *linter);
 must_check int lint_exposures(const struct linter *linter);
 void lint_guardrails(const struct linter *linter);
+
+/* For the member of that name; NULL without memory. */
+const struct policy *lint_policy_for_strangers(const struct linter *linter);
 
 /* A rule that lets a run with LABELS reach hosts that no rule names; or NULL. */
 const struct table_rule *lint_open_egress(const struct linter *linter, uint32_t labels);

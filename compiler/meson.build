@@ -72,6 +72,8 @@ policy_lib = static_library(
     'lint_exposures.c',
     'lint_guardrails.c',
     'lint_idle.c',
+    'lint_network.c',
+    'lint_overlaps.c',
     'lint_uses.c',
     'load.c',
     'match.c',

@@ -16,6 +16,12 @@
 #define STEPS_PER_NAME 256
 #define STEPS_PER_PATH 2048
 
+/* For the warnings of `check`: how many tries of a pattern a host's and a URL's count as, */
+#define PATTERNS_PER_HOST 8
+#define PATTERNS_PER_URL 64
+/* and the network patterns that make one walk worth its start. */
+#define WALK_BATCH_PATTERNS 128
+
 /* Spellings of one name, in case the first makes a poor example. */
 #define NAMES_KEPT 4
 

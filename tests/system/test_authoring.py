@@ -283,6 +283,25 @@ def test_check_warns_and_the_cure_silences_it(box, text, warning, cure):
     assert warnings(box, text.replace(*cure)) == []
 
 
+# Trying each pattern against all the others would use up the search's steps, and say so.
+@pytest.mark.parametrize(
+    "target",
+    [
+        'connect "h{0}.test:443"',
+        'connect "*.h{0}.test"',
+        'connect "10.{1}.{2}.0/24"',
+        'connect "127.0.0.1:{0}"',
+        'connect "unix:/run/{0}/**"',
+        'listen "0.0.0.0:{0}"',
+        'http GET "https://a.test/{0}/**"',
+    ],
+)
+def test_one_idle_rule_is_found_among_thousands(box, target):
+    targets = [target.format(n, *divmod(n, 256)) for n in range(1, 6001)]
+    (said,) = warnings(box, "".join(f"allow {each}\n" for each in targets) + f"deny {targets[-1]}")
+    assert re.match("6000:1: this rule never applies: .* refused by .*:6001;", said)
+
+
 def test_the_projects_own_policies_draw_no_false_warning(box):
     for path in [*CHECKOUT.glob("policy-lang/presets/*.pol"), *CHECKOUT.glob("examples/**/*.pol")]:
         text = path.read_text()
