@@ -1,12 +1,14 @@
 #include "audit/flood.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 
 #include "base/array.h"
 #include "base/text.h"
 
 struct flood_kind {
-    struct buf fields; /* What its denials have in common. */
+    uint8_t digest[crypto_generichash_BYTES]; /* Of the fields that its denials have in common. */
+    struct buf fields; /* Those, once one is counted: arguments can make them large. */
     unsigned room;     /* For records of their own. */
     uint64_t count;    /* Of the rest. */
     uint64_t time;     /* Of the last of them. */
@@ -41,24 +43,20 @@ static void add_fields(struct buf *out, const struct entry *entry,
             buf_add(out, field.name, strlen(field.name) + 1);
 }
 
-static int compare_fields(const struct buf *left, const struct buf *right)
-{
-    if (left->size != right->size)
-        return left->size < right->size ? -1 : 1;
-    return memcmp(left->data, right->data, left->size);
-}
-
-/* NULL if there is none, or memory is short. A kind that is added takes FIELDS. */
-static struct flood_kind *find_kind(struct flood *flood, struct buf *fields, bool may_add,
+/* NULL if there is none, or memory is short. */
+static struct flood_kind *find_kind(struct flood *flood, const struct buf *fields, bool may_add,
                                     unsigned room)
 {
+    struct flood_kind wanted = { .room = room };
     size_t low = 0, high = flood->count;
 
-    if (buf_status(fields) < 0 || fields->size == 0)
+    if (buf_status(fields) < 0)
         return NULL;
+    crypto_generichash(wanted.digest, sizeof(wanted.digest), (const uint8_t *)buf_str(fields),
+                       fields->size, NULL, 0);
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        int order = compare_fields(fields, &flood->kinds[middle].fields);
+        int order = memcmp(wanted.digest, flood->kinds[middle].digest, sizeof(wanted.digest));
 
         if (order == 0)
             return &flood->kinds[middle];
@@ -72,37 +70,46 @@ static struct flood_kind *find_kind(struct flood *flood, struct buf *fields, boo
 
     struct flood_kind *kind = &flood->kinds[low];
     memmove(kind + 1, kind, (flood->count++ - low) * sizeof(*kind));
-    *kind = (struct flood_kind){ .fields = *fields, .room = room };
-    *fields = (struct buf){ 0 };
+    *kind = wanted;
     return kind;
 }
 
-static struct flood_kind *classify(struct flood *flood, const struct entry *entry)
+/* FIELDS gets those of the kind. */
+static struct flood_kind *classify(struct flood *flood, const struct entry *entry,
+                                   struct buf *fields)
 {
     static const char remark[] = "detail=too many different denials to list";
-    cleanup_buf struct buf exact = { 0 }, rough = { 0 };
     bool has_room = flood->count < FLOOD_KINDS_MAX;
 
-    add_fields(&exact, entry, tells_denials_apart);
-    struct flood_kind *kind = find_kind(flood, &exact, has_room, FLOOD_REPEATS_MAX);
+    add_fields(fields, entry, tells_denials_apart);
+
+    struct flood_kind *kind = find_kind(flood, fields, has_room, FLOOD_REPEATS_MAX);
     if (kind || has_room)
         return kind;
-    add_fields(&rough, entry, tells_rules_apart);
-    buf_add(&rough, remark, sizeof(remark));
-    return find_kind(flood, &rough, true, 0);
+
+    buf_free(fields);
+    add_fields(fields, entry, tells_rules_apart);
+    buf_add(fields, remark, sizeof(remark));
+    return find_kind(flood, fields, true, 0);
 }
 
 bool flood_absorbs(struct flood *flood, const struct entry *entry)
 {
+    cleanup_buf struct buf fields = { 0 };
+
     if (!str_equal(entry->verdict, "deny") || entry_find(entry, "count"))
         return false;
 
-    struct flood_kind *kind = classify(flood, entry);
+    struct flood_kind *kind = classify(flood, entry, &fields);
     if (!kind)
         return false;
     if (kind->room > 0) {
         kind->room--;
         return false;
+    }
+    if (kind->count == 0) {
+        kind->fields = fields;
+        fields = (struct buf){ 0 };
     }
     kind->pid = kind->count++ == 0 || kind->pid == entry->pid ? entry->pid : 0;
     kind->time = entry->time;
