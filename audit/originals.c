@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "audit/entry.h"
@@ -246,17 +245,4 @@ int extent_parse(const struct entry *entry, const char *prefix, struct extent *r
         return -EBADMSG;
     *ret = extent;
     return 0;
-}
-
-int originals_open(int state_fd, const struct entry *keep)
-{
-    struct extent extent;
-    int r = extent_parse(keep, "", &extent);
-
-    if (r < 0 || extent.offset == 0)
-        return r < 0 ? r : -ENODATA;
-    cleanup_fd int pack = originals_for_reading(state_fd, keep->run);
-    cleanup_fd int copy = pack < 0 ? pack : or_errno(memfd_create("original", MFD_CLOEXEC));
-    r = copy < 0 ? copy : originals_copy(pack, &extent, copy);
-    return r < 0 ? r : take_fd(&copy);
 }

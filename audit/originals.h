@@ -40,13 +40,6 @@ struct extent {
 
 /* STATE_FD is remit's state directory, such as a store's dir_fd. */
 
-/*
- * Returns a file in memory, at offset 0, with the contents that the record KEEP tells of; look at
- * its file_size first. -ENODATA: it tells of none. -ENOENT: they have been pruned. -EBADMSG: they
- * do not match its digest.
- */
-must_check int originals_open(int state_fd, const struct entry *keep);
-
 /* 1 if RUN's originals were removed, 0 if it had none. RET_BYTES may be NULL. */
 must_check int originals_remove(int state_fd, const char *run, uint64_t *ret_bytes);
 

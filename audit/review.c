@@ -23,7 +23,7 @@ void review_free(struct review *review)
 
 const char *review_status(const struct review *review)
 {
-    return review->end.bytes ? entry_find(&review->end, "status") ?: "unknown" : "running";
+    return review->end.bytes ? entry_status(&review->end) : "running";
 }
 
 const char *review_fact(const struct review *review, const char *name)

@@ -1,6 +1,9 @@
 #include "base/io.h"
+#include "base/path.h"
 
 #include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -61,4 +64,28 @@ int make_directories(const char *path, mode_t mode)
         *slash = '/';
     }
     return mkdir(path, mode) < 0 && errno != EEXIST ? negative_errno() : 0;
+}
+
+int replace_file_at(int dir_fd, const char *path, mode_t mode, const struct stat *owner,
+                    const struct buf *bytes)
+{
+    cleanup_buf struct buf draft = { 0 };
+
+    buf_add(&draft, path, (size_t)(path_last(path) - path));
+    buf_printf(&draft, ".remit-%08x%08x", randombytes_random(), randombytes_random());
+    if (draft.failed || bytes->failed)
+        return -ENOMEM;
+
+    cleanup_fd int fd = openat(dir_fd, draft.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return negative_errno();
+
+    int r = write_all(fd, bytes->data, bytes->size);
+    if (r == 0 &&
+        ((owner && fchown(fd, owner->st_uid, owner->st_gid) < 0) || fchmod(fd, mode) < 0 ||
+         fsync(fd) < 0 || renameat(dir_fd, draft.data, dir_fd, path) < 0))
+        r = negative_errno();
+    if (r < 0)
+        unlinkat(dir_fd, draft.data, 0);
+    return r;
 }

@@ -1,6 +1,7 @@
 /* Whole reads and writes. All return 0 or a negative errno. */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -13,3 +14,10 @@ must_check int read_file_at(int dir_fd, const char *path, size_t limit, struct b
 
 /* Like mkdir -p. */
 must_check int make_directories(const char *path, mode_t mode);
+
+/*
+ * BYTES take the name PATH in one step; what had it is never opened. The file gets MODE and, unless
+ * that is NULL, the user and group of OWNER.
+ */
+must_check int replace_file_at(int dir_fd, const char *path, mode_t mode, const struct stat *owner,
+                               const struct buf *bytes);

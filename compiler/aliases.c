@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "compiler/bounds.h"
 #include "policy-lang/glob.h"
 #include "policy-lang/pattern.h"
 
@@ -45,9 +46,10 @@ static void add_alias(struct finder *finder, const char *target)
 static struct probe *look_at(struct finder *finder, struct probe *parent, const char *name)
 {
     char path[PATH_MAX], target[PATH_MAX];
+    size_t left = PROBES_SEARCHED_MAX;
     struct probe *probe;
 
-    for (probe = parent->child; probe; probe = probe->sibling)
+    for (probe = parent->child; probe && left-- > 0; probe = probe->sibling)
         if (str_equal(probe->name, name))
             return probe;
     probe = arena_array(finder->scratch, 1, sizeof(*probe));

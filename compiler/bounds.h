@@ -16,6 +16,9 @@
 /* A string, once the variables of a launch are filled in. */
 #define FILLED_BYTES_MAX 16384
 
+/* Names in one directory that the search for links remembers; an older one is looked at again. */
+#define PROBES_SEARCHED_MAX 128
+
 /* Policies in one launch. */
 #define LAYERS_MAX 16
 

@@ -258,12 +258,8 @@ static void keep_settings(const struct tables *tables, struct arena *arena,
     string_list kept = { 0 };
 
     for (size_t i = 0; i < request->setting_count; i++)
-        foreach (variable, &tables->variables) {
-            const char *rest = str_after(request->settings[i], variable->name);
-
-            if (rest && *rest == '=')
-                list_add(arena, &kept, request->settings[i]);
-        }
+        if (tables_take_setting(tables, request->settings[i]))
+            list_add(arena, &kept, request->settings[i]);
     request->settings = kept.items;
     request->setting_count = kept.count;
 }

@@ -331,22 +331,6 @@ static void warn_of_idle_excepts(struct lowering *lowering, size_t first, const 
                                place_of(lowering, units[j].use->first));
 }
 
-static int build_automata(struct lowering *lowering, struct diag *diag)
-{
-    struct tables *tables = &lowering->tables;
-    entry_list entries = { 0 };
-
-    foreach (pattern, &tables->patterns[SUBJECT_FILE]) {
-        const char *body = pattern_body(pattern->text);
-
-        if (body)
-            list_add(lowering->arena, &entries,
-                     entry_for_pattern(tables, pattern,
-                                       pattern_root(pattern->text, lowering->arena), body));
-    }
-    return partition_build(&entries, lowering->arena, &tables->automata, diag);
-}
-
 int lower_program(struct program *program, size_t first, struct tables *ret, struct diag *diag)
 {
     struct lowering lowering = { .program = program,
@@ -370,7 +354,7 @@ int lower_program(struct program *program, size_t first, struct tables *ret, str
 
     int r = report_finish(lowering.report, diag);
     if (r == 0)
-        r = build_automata(&lowering, diag);
+        r = partition_tables(&lowering.tables, lowering.arena, diag);
     if (r == 0)
         *ret = lowering.tables;
     return r;

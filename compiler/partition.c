@@ -186,3 +186,18 @@ int partition_build(const entry_list *entries, struct arena *arena, automaton_li
     int r = build_groups(&partition, &asleep);
     return r < 0 ? r : build_groups(&partition, &partition.awake);
 }
+
+int partition_tables(struct tables *tables, struct arena *arena, struct diag *diag)
+{
+    entry_list entries = { 0 };
+
+    foreach (pattern, &tables->patterns[SUBJECT_FILE]) {
+        const char *body = pattern_body(pattern->text);
+
+        if (body)
+            list_add(arena, &entries,
+                     entry_for_pattern(tables, pattern, pattern_root(pattern->text, arena), body));
+    }
+    tables->automata = (automaton_list){ 0 };
+    return partition_build(&entries, arena, &tables->automata, diag);
+}

@@ -22,3 +22,6 @@ struct entry entry_for_pattern(const struct tables *tables, const struct pattern
 /* Fills OUT, which starts empty. */
 must_check int partition_build(const entry_list *entries, struct arena *arena, automaton_list *out,
                                struct diag *diag);
+
+/* Gives TABLES new automata, for each file pattern that can be compiled before launch. */
+must_check int partition_tables(struct tables *tables, struct arena *arena, struct diag *diag);

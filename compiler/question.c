@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "compiler/uri.h"
 
+const char *const verdict_names[] = { "deny", "ask", "allow" };
+
 /* A JSON value, in as much as `where` looks at one. */
 struct argument {
     const char *key;
@@ -143,10 +145,8 @@ static const char *answer_request(const struct question *question, const struct 
 
     if (!url || url_parse(url, &query.scheme, &target, &query.path) < 0)
         return "expected a URL such as https://example.com/path";
-    buf_printf(judged, "%s %s://", query.method, query.scheme == NET_HTTPS ? "https" : "http");
-    net_target_format(&target, judged);
-    if (target.port == url_default_port(query.scheme) && !judged->failed)
-        buf_truncate(judged, (size_t)(strrchr(judged->data, ':') - judged->data));
+    buf_printf(judged, "%s ", query.method);
+    url_add_origin(judged, query.scheme, &target);
     if (http_path_normalise(query.path, judged) < 0)
         buf_add_str(judged, query.path);
 

@@ -6,6 +6,9 @@
 #include "compiler/servers.h"
 #include "policy-lang/syntax.h"
 
+/* By enum verdict. */
+extern const char *const verdict_names[];
+
 struct question {
     enum subject subject;
     uint32_t labels;

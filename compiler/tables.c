@@ -23,6 +23,17 @@ uint32_t labels_add(label_list *labels, struct label label, struct arena *arena)
     return 1U << bit;
 }
 
+bool tables_take_setting(const struct tables *tables, const char *setting)
+{
+    foreach (variable, &tables->variables) {
+        const char *rest = str_after(setting, variable->name);
+
+        if (rest && *rest == '=')
+            return true;
+    }
+    return false;
+}
+
 bool tables_scope_within(const struct tables *tables, uint16_t inner, uint16_t outer)
 {
     while (inner > outer)

@@ -134,6 +134,9 @@ int labels_find(const label_list *labels, const char *name);
 /* Gives LABEL's bit, adding it if it is new; 0 if there is no room. */
 uint32_t labels_add(label_list *labels, struct label label, struct arena *arena);
 
+/* Whether SETTING, "NAME=VALUE", is for one of the variables. */
+bool tables_take_setting(const struct tables *tables, const char *setting);
+
 /* Whether the scope OUTER is INNER or one of its parents. */
 bool tables_scope_within(const struct tables *tables, uint16_t inner, uint16_t outer);
 

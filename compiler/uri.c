@@ -181,3 +181,11 @@ int url_parse(const char *url, enum net_scheme *ret_scheme, struct net_target *r
     *ret_path = rest[size] == '/' ? rest + size : "/";
     return 0;
 }
+
+void url_add_origin(struct buf *out, enum net_scheme scheme, const struct net_target *target)
+{
+    buf_add_str(out, scheme == NET_HTTPS ? "https://" : "http://");
+    net_target_format(target, out);
+    if (target->port == url_default_port(scheme) && !out->failed)
+        buf_truncate(out, (size_t)(strrchr(out->data, ':') - out->data));
+}

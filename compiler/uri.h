@@ -32,6 +32,10 @@ bool uri_matches(const char *glob, const char *path, unsigned reading, bool broa
 must_check int url_parse(const char *url, enum net_scheme *ret_scheme,
                          struct net_target *ret_target, const char **ret_path);
 
+/* Appends the start of such a URL: its scheme, its host, and its port unless that is the default.
+ */
+void url_add_origin(struct buf *out, enum net_scheme scheme, const struct net_target *target);
+
 /* What follows "http://" or "https://", in any case; or NULL. */
 const char *url_after_scheme(const char *url, enum net_scheme *ret_scheme);
 

@@ -28,11 +28,6 @@ struct layout {
     size_t count;
 };
 
-static bool is_symbol(const struct token *token, const char *symbols)
-{
-    return token->type == TOKEN_SYMBOL && strchr(symbols, token->text[0]);
-}
-
 static size_t size_of(const struct token *token)
 {
     size_t size = token->span.size;
@@ -64,14 +59,14 @@ static void find_breaks(const struct layout *layout)
                           !(i > 0 && token_is_among(token - 1, WORDS("server")) &&
                             !spot[-1].is_inside && spot[-1].breaks);
 
-        indent = is_symbol(token, "}") ? 0 : indent;
+        indent = token_is_symbol(token, "}") ? 0 : indent;
         spot->indent = indent;
-        indent = is_symbol(token, "{") ? BLOCK_INDENT : indent;
+        indent = token_is_symbol(token, "{") ? BLOCK_INDENT : indent;
         spot->breaks = i == 0 || follows_comment || spot->starts || is_heading ||
-                       is_symbol(token, "}") ||
+                       token_is_symbol(token, "}") ||
                        (token->starts_line && (spot->is_inside || token->type == TOKEN_COMMENT));
         spot->follows_gap = i > 0 && spot->breaks && token->span.line > token[-1].span.line + 1 &&
-                            !is_symbol(token, "}") && !is_symbol(token - 1, "{");
+                            !token_is_symbol(token, "}") && !token_is_symbol(token - 1, "{");
     }
 }
 
@@ -132,7 +127,7 @@ static size_t column_of(const struct layout *layout, size_t index, const struct 
 
         if (token->type == TOKEN_COMMENT)
             return spot[-1].end + 1;
-        if (is_symbol(token, "(,)") || is_symbol(token - 1, "("))
+        if (token_is_symbol(token, "(,)") || token_is_symbol(token - 1, "("))
             return spot[-1].end;
         return 1 + (padded > spot[-1].end ? padded : spot[-1].end);
     }

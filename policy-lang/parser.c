@@ -25,6 +25,11 @@ bool token_is_among(const struct token *token, const char *const *words)
     return token->type == TOKEN_WORD && word_index(words, token->text) >= 0;
 }
 
+bool token_is_symbol(const struct token *token, const char *symbols)
+{
+    return token->type == TOKEN_SYMBOL && strchr(symbols, token->text[0]);
+}
+
 const struct token *parser_advance(struct parser *parser)
 {
     parser->previous = parser->next;

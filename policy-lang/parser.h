@@ -18,6 +18,8 @@ struct parser {
 /* -1 if WORD is not among WORDS. */
 int word_index(const char *const *words, const char *word);
 bool token_is_among(const struct token *token, const char *const *words);
+/* Whether TOKEN is a symbol that starts with one of the characters in SYMBOLS. */
+bool token_is_symbol(const struct token *token, const char *symbols);
 
 const struct token *parser_advance(struct parser *parser);
 

@@ -46,18 +46,14 @@ unsigned operations_from_word(const char *word)
     return bit < 0 ? 0 : 1U << bit;
 }
 
-static bool is_symbol(const struct token *token, const char *symbols)
-{
-    return token->type == TOKEN_SYMBOL && strchr(symbols, token->text[0]);
-}
-
 void statement_print(const struct statement *statement, struct buf *out)
 {
     for (const struct token *token = statement->first; token < statement->end; token++) {
         if (token->type == TOKEN_COMMENT || token == statement->because ||
             token_is_among(token, WORDS("because")))
             continue;
-        if (token != statement->first && !is_symbol(token, "(,)") && !is_symbol(token - 1, "("))
+        if (token != statement->first && !token_is_symbol(token, "(,)") &&
+            !token_is_symbol(token - 1, "("))
             buf_add_char(out, ' ');
         buf_add(out, token->span.source->text + token->span.offset, token->span.size);
     }

@@ -142,8 +142,7 @@ static void mark_turn(struct activity *activity, const struct entry *entry)
     if (str_equal(entry->op, "start"))
         add_milestone(activity, entry, "started", "");
     else if (str_equal(entry->op, "end"))
-        add_milestone(activity, entry, "ended with status",
-                      entry_find(entry, "status") ?: "unknown");
+        add_milestone(activity, entry, "ended with status", entry_status(entry));
     else if (str_equal(entry->op, "label"))
         add_milestone(activity, entry, "was labelled", entry_find(entry, "label") ?: "");
     else if (str_equal(entry->op, "ask"))

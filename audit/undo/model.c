@@ -1,10 +1,10 @@
 #include "audit/undo/model.h"
 
 #include <fcntl.h>
-#include <search.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "audit/index.h"
 #include "base/array.h"
 #include "base/path.h"
 
@@ -30,23 +30,11 @@ static int compare_ids(const void *a, const void *b)
     return (left->id > right->id) - (left->id < right->id);
 }
 
-static void *find_in(void *const *tree, const void *key, __compar_fn_t compare)
-{
-    void **found = tfind(key, tree, compare);
-
-    return found ? *found : NULL;
-}
-
-static void free_nothing(void *item)
-{
-    (void)item;
-}
-
 void model_free(struct model *model)
 {
-    tdestroy(model->by_name, free_nothing);
-    tdestroy(model->by_inode, free_nothing);
-    tdestroy(model->by_id, free_nothing);
+    index_free(&model->by_name);
+    index_free(&model->by_inode);
+    index_free(&model->by_id);
     for (size_t i = 0; i < model->node_count; i++) {
         free(model->nodes[i]->original);
         free(model->nodes[i]);
@@ -107,8 +95,8 @@ struct node *model_occupant(struct model *model, struct slot *slot)
 
 struct slot *model_find_child(const struct model *model, struct node *directory, const char *name)
 {
-    return find_in(&model->by_name, &(struct slot){ .directory = directory, .name = name },
-                   compare_slots);
+    return index_find(&model->by_name, &(struct slot){ .directory = directory, .name = name },
+                      compare_slots);
 }
 
 static struct slot *add_child(struct model *model, struct node *directory, const char *name)
@@ -124,7 +112,7 @@ static struct slot *add_child(struct model *model, struct node *directory, const
                            .name = memcpy(slot + 1, name, size),
                            .next_child = directory->children };
     model->slots[model->slot_count++] = directory->children = slot;
-    return tsearch(slot, &model->by_name, compare_slots) ? slot : NULL;
+    return index_add(&model->by_name, slot, compare_slots) ? slot : NULL;
 }
 
 static struct slot *look_up(struct model *model, const char *path, bool adds)
@@ -163,26 +151,24 @@ struct slot *model_find(struct model *model, const char *path)
 
 struct node *model_find_id(const struct model *model, uint64_t id)
 {
-    return find_in(&model->by_id, &(struct node){ .id = id }, compare_ids);
+    return index_find(&model->by_id, &(struct node){ .id = id }, compare_ids);
 }
 
 int model_index(struct model *model, struct node *node)
 {
     if (node->type != S_IFDIR && node->original->links > 1) {
-        struct node **place = tsearch(node, &model->by_inode, compare_inodes);
-
-        if (!place)
+        index_remove(&model->by_inode, node, compare_inodes);
+        if (!index_add(&model->by_inode, node, compare_inodes))
             return -ENOMEM;
-        *place = node;
         node->unseen_homes = node->original->links - 1;
     }
-    return tsearch(node, &model->by_id, compare_ids) ? 0 : -ENOMEM;
+    return index_add(&model->by_id, node, compare_ids) ? 0 : -ENOMEM;
 }
 
 struct node *model_misses_name(const struct model *model, const struct inode_name *inode)
 {
     struct node key = { .original = &(struct original){ .inode = *inode } };
-    struct node *node = find_in(&model->by_inode, &key, compare_inodes);
+    struct node *node = index_find(&model->by_inode, &key, compare_inodes);
 
     return node && node->unseen_homes > 0 ? node : NULL;
 }

@@ -24,14 +24,8 @@ int audit_parse_options(int argc, char **argv, const struct audit_option *option
             (struct option){ options[i].name, options[i].value ? required_argument : no_argument,
                              NULL, FIRST_OPTION + i };
     for (int found; (found = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
-        if (found == 'h') {
-            fputs(usage, stdout);
-            return EXIT_SUCCESS;
-        }
-        if (found < FIRST_OPTION) {
-            command_bad_option(command, found, argv, diag);
-            return EXIT_USAGE;
-        }
+        if (found < FIRST_OPTION)
+            return command_help_or_error(command, usage, found, argv, diag);
         const struct audit_option *option = &options[found - FIRST_OPTION];
         if (!option->value)
             *option->flag = true;

@@ -28,26 +28,6 @@ static bool wants_colour(void)
            !str_equal(terminal, "dumb");
 }
 
-/*
- * PATH is often in the workspace, where the run may have left a link or a FIFO under that name: it
- * is replaced, and never opened.
- */
-static int replace_file(const char *path, const struct buf *page)
-{
-    cleanup_buf struct buf temporary = { 0 };
-
-    buf_printf(&temporary, "%s.XXXXXX", path);
-    cleanup_fd int fd = buf_status(&temporary) ?: or_errno(mkostemp(temporary.data, O_CLOEXEC));
-    if (fd < 0)
-        return fd;
-    int r = write_all(fd, page->data, page->size);
-    if (r == 0 && (close(take_fd(&fd)) < 0 || rename(temporary.data, path) < 0))
-        r = negative_errno();
-    if (r < 0)
-        unlink(temporary.data);
-    return r;
-}
-
 static int write_page(const char *path, struct buf *page, struct diag *diag)
 {
     struct stat status;
@@ -57,7 +37,9 @@ static int write_page(const char *path, struct buf *page, struct diag *diag)
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return diag_error(diag, -EEXIST, "%s exists and is not a regular file; it was left alone",
                           path);
-    int r = buf_status(page) ?: replace_file(path, page);
+    /* PATH is often in the workspace, where the run may yet put a link or a FIFO under that name.
+     */
+    int r = replace_file_at(AT_FDCWD, path, 0600, NULL, page);
     return r < 0 ? diag_errno(diag, r, "cannot write %s", path) : 0;
 }
 

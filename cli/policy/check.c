@@ -107,16 +107,14 @@ static int check(struct rehearsal *rehearsal, struct result result, bool json, s
 int command_check(int argc, char **argv, struct diag *diag)
 {
     enum {
-        PLAN = 0x100,
-        JSON,
-        WORKSPACE,
-        SET
+        PLAN = REHEARSAL_NEXT,
+        JSON
     };
     static const struct option options[] = {
         { "plan", no_argument, NULL, PLAN },
         { "json", no_argument, NULL, JSON },
-        { "workspace", required_argument, NULL, WORKSPACE },
-        { "set", required_argument, NULL, SET },
+        { "workspace", required_argument, NULL, REHEARSAL_WORKSPACE },
+        { "set", required_argument, NULL, REHEARSAL_SET },
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
@@ -124,21 +122,12 @@ int command_check(int argc, char **argv, struct diag *diag)
     bool wants_plan = false, json = false;
 
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == PLAN) {
+        if (option == PLAN)
             wants_plan = true;
-        } else if (option == JSON) {
+        else if (option == JSON)
             json = true;
-        } else if (option == WORKSPACE) {
-            rehearsal.named_workspace = optarg;
-        } else if (option == SET) {
-            list_add(&rehearsal.arena, &rehearsal.settings, optarg);
-        } else if (option == 'h') {
-            fputs(usage, stdout);
-            return EXIT_SUCCESS;
-        } else {
-            command_bad_option("check", option, argv, diag);
-            return EXIT_USAGE;
-        }
+        else if (!rehearsal_take_option(&rehearsal, option))
+            return command_help_or_error("check", usage, option, argv, diag);
     }
     if (argc - optind != 1)
         return diag_error(diag, EXIT_USAGE, "check takes one policy; see remit check --help");

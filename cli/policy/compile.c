@@ -38,22 +38,10 @@ static bool holds_something_else(const char *path)
 /* A launch that reads PATH meanwhile sees the old bundle or the new one. */
 static int replace_file(const char *path, mode_t mode, const struct buf *bytes)
 {
-    char target[PATH_MAX], temporary[PATH_MAX + sizeof(".XXXXXX")];
-
+    char target[PATH_MAX];
     int r = path_canonical(path, target);
-    if (r < 0)
-        return r;
-    snprintf(temporary, sizeof(temporary), "%s.XXXXXX", target);
 
-    cleanup_fd int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        return negative_errno();
-    r = write_all(fd, bytes->data, bytes->size);
-    if (r == 0 && (fchmod(fd, mode) < 0 || fsync(fd) < 0 || rename(temporary, target) < 0))
-        r = negative_errno();
-    if (r < 0)
-        unlink(temporary);
-    return r;
+    return r < 0 ? r : replace_file_at(AT_FDCWD, target, mode, NULL, bytes);
 }
 
 static int write_stream(const char *path, const struct buf *bytes)
@@ -138,17 +126,15 @@ static int compile_part(struct rehearsal *rehearsal, emitter *emit, const char *
 int command_compile(int argc, char **argv, struct diag *diag)
 {
     enum {
-        SIGN = 0x100,
-        EMIT,
-        WORKSPACE,
-        SET
+        SIGN = REHEARSAL_NEXT,
+        EMIT
     };
     static const struct option options[] = {
         { "output", required_argument, NULL, 'o' },
         { "sign", required_argument, NULL, SIGN },
         { "emit", required_argument, NULL, EMIT },
-        { "workspace", required_argument, NULL, WORKSPACE },
-        { "set", required_argument, NULL, SET },
+        { "workspace", required_argument, NULL, REHEARSAL_WORKSPACE },
+        { "set", required_argument, NULL, REHEARSAL_SET },
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
@@ -156,23 +142,14 @@ int command_compile(int argc, char **argv, struct diag *diag)
     cleanup(rehearsal_free) struct rehearsal rehearsal = { 0 };
 
     for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
-        if (option == 'o') {
+        if (option == 'o')
             output = optarg;
-        } else if (option == SIGN) {
+        else if (option == SIGN)
             key_path = optarg;
-        } else if (option == EMIT) {
+        else if (option == EMIT)
             emit = optarg;
-        } else if (option == WORKSPACE) {
-            rehearsal.named_workspace = optarg;
-        } else if (option == SET) {
-            list_add(&rehearsal.arena, &rehearsal.settings, optarg);
-        } else if (option == 'h') {
-            fputs(usage, stdout);
-            return EXIT_SUCCESS;
-        } else {
-            command_bad_option("compile", option, argv, diag);
-            return EXIT_USAGE;
-        }
+        else if (!rehearsal_take_option(&rehearsal, option))
+            return command_help_or_error("compile", usage, option, argv, diag);
     }
     emitter *part = str_equal(emit, "bpf")       ? emit_bpf
                     : str_equal(emit, "seccomp") ? emit_seccomp

@@ -142,15 +142,13 @@ static int diff(struct rehearsal *rehearsal, char **names, bool json, struct dia
 int command_diff(int argc, char **argv, struct diag *diag)
 {
     enum {
-        JSON = 0x100,
-        WORKSPACE,
-        SET
+        JSON = REHEARSAL_NEXT
     };
     static const struct option options[] = {
         { "policy", required_argument, NULL, 'p' },
         { "json", no_argument, NULL, JSON },
-        { "workspace", required_argument, NULL, WORKSPACE },
-        { "set", required_argument, NULL, SET },
+        { "workspace", required_argument, NULL, REHEARSAL_WORKSPACE },
+        { "set", required_argument, NULL, REHEARSAL_SET },
         { "help", no_argument, NULL, 'h' },
         { 0 },
     };
@@ -160,13 +158,7 @@ int command_diff(int argc, char **argv, struct diag *diag)
     for (int option; (option = getopt_long(argc, argv, ":hp:", options, NULL)) != -1;) {
         if (option == JSON)
             json = true;
-        else if (option == WORKSPACE)
-            rehearsal.named_workspace = optarg;
-        else if (option == SET)
-            list_add(&rehearsal.arena, &rehearsal.settings, optarg);
-        else if (option == 'p')
-            list_add(&rehearsal.arena, &rehearsal.files, optarg);
-        else
+        else if (!rehearsal_take_option(&rehearsal, option))
             return command_help_or_error("diff", usage, option, argv, diag);
     }
     if (argc - optind != SIDES)

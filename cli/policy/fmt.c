@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <getopt.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -53,27 +52,6 @@ static bool are_equal(const struct buf *a, const struct buf *b)
     return a->size == b->size && memcmp(buf_str(a), buf_str(b), a->size) == 0;
 }
 
-/* The text becomes that of NAME in one step, with the mode and owner that are in STATUS. */
-static int replace(int dir_fd, const char *name, const struct stat *status, const struct buf *text)
-{
-    char temporary[sizeof(".remit-fmt-01234567")];
-
-    snprintf(temporary, sizeof(temporary), ".remit-fmt-%08x", randombytes_random());
-
-    cleanup_fd int fd = openat(dir_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return negative_errno();
-
-    int r = write_all(fd, text->data, text->size);
-    if (r == 0 && (fchown(fd, status->st_uid, status->st_gid) < 0 ||
-                   fchmod(fd, status->st_mode & ALLPERMS) < 0 || fsync(fd) < 0 ||
-                   renameat(dir_fd, temporary, dir_fd, name) < 0))
-        r = negative_errno();
-    if (r < 0)
-        unlinkat(dir_fd, temporary, 0);
-    return r;
-}
-
 /* A symbolic link stays one: it is its target that is rewritten. */
 static int rewrite(const char *path, struct diag *diag)
 {
@@ -98,7 +76,9 @@ static int rewrite(const char *path, struct diag *diag)
     r = format_text(path, fd, &text, &formatted, diag);
     if (r < 0 || are_equal(&text, &formatted))
         return r;
-    r = status.st_mode & S_IWUSR ? replace(dir_fd, name, &status, &formatted) : -EACCES;
+    r = status.st_mode & S_IWUSR
+            ? replace_file_at(dir_fd, name, status.st_mode & ALLPERMS, &status, &formatted)
+            : -EACCES;
     return r < 0 ? diag_errno(diag, r, "cannot rewrite %s", path) : 0;
 }
 

@@ -16,14 +16,8 @@ int command_keygen(int argc, char **argv, struct diag *diag)
     char public[KEY_TEXT_SIZE];
     int option = getopt_long(argc, argv, ":h", options, NULL);
 
-    if (option == 'h') {
-        fputs(usage, stdout);
-        return EXIT_SUCCESS;
-    }
-    if (option != -1) {
-        command_bad_option("keygen", option, argv, diag);
-        return EXIT_USAGE;
-    }
+    if (option != -1)
+        return command_help_or_error("keygen", usage, option, argv, diag);
     if (argc - optind != 1)
         return diag_error(diag, EXIT_USAGE, "keygen takes one file; see remit keygen --help");
     if (signing_key_create(argv[optind], &key, diag) < 0)

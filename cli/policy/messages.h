@@ -1,4 +1,4 @@
-/* What `check` and `diff` have to say, as JSON. */
+/* What `check`, `diff` and `why` have to say, as JSON. */
 #pragma once
 
 #include "base/diag.h"

@@ -1,5 +1,6 @@
 #include "cli/policy/rehearsal.h"
 
+#include <getopt.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -13,6 +14,19 @@
 void rehearsal_free(struct rehearsal *rehearsal)
 {
     arena_free(&rehearsal->arena);
+}
+
+bool rehearsal_take_option(struct rehearsal *rehearsal, int option)
+{
+    if (option == REHEARSAL_WORKSPACE)
+        rehearsal->named_workspace = optarg;
+    else if (option == REHEARSAL_SET)
+        list_add(&rehearsal->arena, &rehearsal->settings, optarg);
+    else if (option == 'p')
+        list_add(&rehearsal->arena, &rehearsal->files, optarg);
+    else
+        return false;
+    return true;
 }
 
 static int resolve(const char *path, char ret[PATH_MAX], struct diag *diag)

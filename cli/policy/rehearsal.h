@@ -10,6 +10,13 @@
     "  --workspace DIR   The value of $WORKSPACE; the current directory by default\n" \
     "  --set NAME=VALUE  The value of $NAME\n"
 
+/* For getopt_long. A command numbers its own long options from REHEARSAL_NEXT. */
+enum {
+    REHEARSAL_WORKSPACE = 0x100,
+    REHEARSAL_SET,
+    REHEARSAL_NEXT,
+};
+
 struct rehearsal {
     struct arena arena;
     string_list files, settings;
@@ -18,6 +25,9 @@ struct rehearsal {
 };
 
 void rehearsal_free(struct rehearsal *rehearsal);
+
+/* Takes OPTION, with optarg, if it is -p, --workspace or --set. */
+bool rehearsal_take_option(struct rehearsal *rehearsal, int option);
 
 /* *RET points into REHEARSAL. */
 must_check int rehearsal_request(struct rehearsal *rehearsal, struct policy_request *ret,

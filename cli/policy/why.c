@@ -112,9 +112,7 @@ static int parse_options(int argc, char **argv, struct inquiry *inquiry, struct 
 {
     enum {
         WORD = 1,
-        WORKSPACE = 0x100,
-        SET,
-        LABEL,
+        LABEL = REHEARSAL_NEXT,
         DIRECTORY,
         OWN,
         JSON,
@@ -123,8 +121,8 @@ static int parse_options(int argc, char **argv, struct inquiry *inquiry, struct 
     };
     static const struct option options[] = {
         { "policy", required_argument, NULL, 'p' },
-        { "workspace", required_argument, NULL, WORKSPACE },
-        { "set", required_argument, NULL, SET },
+        { "workspace", required_argument, NULL, REHEARSAL_WORKSPACE },
+        { "set", required_argument, NULL, REHEARSAL_SET },
         { "label", required_argument, NULL, LABEL },
         { "dir", no_argument, NULL, DIRECTORY },
         { "own", no_argument, NULL, OWN },
@@ -143,16 +141,11 @@ static int parse_options(int argc, char **argv, struct inquiry *inquiry, struct 
             command_bad_option("why", option, argv, diag);
             return -EINVAL;
         }
+        rehearsal_take_option(rehearsal, option);
         if (option == WORD)
             list_add(&rehearsal->arena, &inquiry->words, optarg);
-        if (option == 'p')
-            list_add(&rehearsal->arena, &rehearsal->files, optarg);
-        if (option == SET)
-            list_add(&rehearsal->arena, &rehearsal->settings, optarg);
         if (option == LABEL)
             list_add(&rehearsal->arena, &inquiry->label_names, optarg);
-        if (option == WORKSPACE)
-            rehearsal->named_workspace = optarg;
         if (option == HOOK)
             inquiry->hook_event = optarg;
         inquiry->json |= option == JSON;

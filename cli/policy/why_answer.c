@@ -3,9 +3,9 @@
 
 #include "audit/json.h"
 #include "base/text.h"
+#include "cli/policy/messages.h"
 #include "cli/policy/why.h"
-
-static const char *const verdict_words[] = { "deny", "ask", "allow" };
+#include "compiler/question.h"
 
 void finding_add_labels(struct finding *finding, struct inquiry *inquiry, uint32_t labels)
 {
@@ -26,7 +26,7 @@ void finding_format(const struct finding *finding, struct buf *out)
 {
     const struct rule *rule = &finding->rule;
 
-    buf_printf(out, "%s ", verdict_words[finding->verdict]);
+    buf_printf(out, "%s ", verdict_names[finding->verdict]);
     add_line(out, "", finding->op, " ");
     text_escape_str(out, finding->target);
     if (finding->to) {
@@ -48,12 +48,6 @@ void finding_format(const struct finding *finding, struct buf *out)
         add_line(out, "  ", *condition, "\n");
 }
 
-static void add_member(struct buf *out, const char *name, const char *text)
-{
-    if (text)
-        json_add_text(out, name, text);
-}
-
 static void add_array(struct buf *out, const char *name, const string_list *list)
 {
     if (list->count == 0)
@@ -68,14 +62,14 @@ static void add_array(struct buf *out, const char *name, const string_list *list
 
 static void format_json(const struct finding *finding, struct buf *out)
 {
-    buf_printf(out, "{\"verdict\":\"%s\"", verdict_words[finding->verdict]);
-    add_member(out, "op", finding->op);
-    add_member(out, "path", finding->target);
-    add_member(out, "to", finding->to);
-    add_member(out, "rule", finding->rule.name);
-    add_member(out, "statement", finding->rule.text);
-    add_member(out, "because", finding->rule.because);
-    add_member(out, "detail", finding->detail);
+    buf_printf(out, "{\"verdict\":\"%s\"", verdict_names[finding->verdict]);
+    json_add_member(out, "op", finding->op);
+    json_add_member(out, "path", finding->target);
+    json_add_member(out, "to", finding->to);
+    json_add_member(out, "rule", finding->rule.name);
+    json_add_member(out, "statement", finding->rule.text);
+    json_add_member(out, "because", finding->rule.because);
+    json_add_member(out, "detail", finding->detail);
     if (finding->times > 0)
         buf_printf(out, ",\"times\":%u", finding->times);
     add_array(out, "labels", &finding->labels);

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-const char *const verdict_names[] = { "deny", "ask", "allow" };
-
 bool same_words(const char *const *a, const char *const *b)
 {
     for (; a && b && *a && *b; a++, b++)

@@ -4,10 +4,9 @@
 #include "base/set.h"
 #include "compiler/diff/diff.h"
 #include "compiler/diff/spaces.h"
+#include "compiler/question.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
-extern const char *const verdict_names[];
 
 /* Labels are matched by name. The two policies number them differently. */
 struct label_set {

@@ -6,12 +6,8 @@
 static bool is_needed(const struct policy *policy, const char *setting)
 {
     foreach (layer, &policy->layers)
-        foreach (variable, &layer->bundle.tables.variables) {
-            const char *rest = str_after(setting, variable->name);
-
-            if (rest && *rest == '=')
-                return true;
-        }
+        if (tables_take_setting(&layer->bundle.tables, setting))
+            return true;
     return false;
 }
 
@@ -23,16 +19,8 @@ static int check_automata(const struct policy_file *file, const struct tables *t
     cleanup_buf struct buf given = { 0 };
     cleanup_buf struct buf compiled = { 0 };
     struct tables again = *tables;
-    entry_list entries = { 0 };
+    int r = partition_tables(&again, &arena, diag);
 
-    foreach (pattern, &tables->patterns[SUBJECT_FILE])
-        if (pattern_body(pattern->text))
-            list_add(&arena, &entries,
-                     entry_for_pattern(tables, pattern, pattern_root(pattern->text, &arena),
-                                       pattern_body(pattern->text)));
-    again.automata = (automaton_list){ 0 };
-
-    int r = partition_build(&entries, &arena, &again.automata, diag);
     if (r < 0)
         return r;
     tables_encode(tables, &given);

@@ -264,10 +264,7 @@ const char *request_url(const struct http_query *query, struct arena *arena)
 {
     cleanup_buf struct buf url = { 0 };
 
-    buf_add_str(&url, query->scheme == NET_HTTPS ? "https://" : "http://");
-    net_target_format(query->target, &url);
-    if (query->target->port == url_default_port(query->scheme) && !url.failed)
-        buf_truncate(&url, (size_t)(strrchr(url.data, ':') - url.data));
+    url_add_origin(&url, query->scheme, query->target);
     buf_add_str(&url, query->path);
     return arena_copy_buf(arena, &url);
 }
