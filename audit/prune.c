@@ -7,7 +7,6 @@
 #include "audit/sql.h"
 #include "audit/verify.h"
 #include "base/array.h"
-#include "base/text.h"
 
 void prune_plan_free(struct prune_plan *plan)
 {

@@ -1,7 +1,6 @@
 /* Denials of reading as gitignore lines, so that git passes over those files instead of failing. */
 #include "compiler/loaded.h"
 
-#include "base/path.h"
 #include "base/text.h"
 #include "policy-lang/glob.h"
 #include "policy-lang/pattern.h"

@@ -1,5 +1,4 @@
 /* What a policy leaves open of the files that the `host-tools` and `secrets` presets name. */
-#include "base/text.h"
 #include "compiler/diff/scene.h"
 #include "compiler/linter.h"
 #include "policy-lang/glob.h"

@@ -6,7 +6,6 @@
 #include "compiler/connect.h"
 #include "compiler/diff/globs.h"
 #include "compiler/lint_survey.h"
-#include "compiler/uri.h"
 
 /* Some patterns of open rules, and the part of the policy that decides what they match. */
 struct batch {

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "compiler/bounds.h"
 #include "compiler/subsets.h"
-#include "policy-lang/pattern.h"
 
 struct partition {
     struct arena *arena;

@@ -4,7 +4,6 @@
 
 #include "audit/display.h"
 #include "audit/report/report.h"
-#include "base/path.h"
 #include "base/text.h"
 
 enum style {

@@ -5,7 +5,6 @@
 
 #include "audit/base64.h"
 #include "audit/index.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "policy-lang/embedded.h"
 

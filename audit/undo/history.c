@@ -5,7 +5,6 @@
 #include "audit/undo/bounds.h"
 #include "audit/undo/stages.h"
 #include "base/array.h"
-#include "base/path.h"
 #include "base/text.h"
 
 /* A change is held until the end, since a later `failed` record may take it back. */

@@ -4,7 +4,6 @@
 
 #include "audit/display.h"
 #include "audit/json.h"
-#include "base/text.h"
 #include "cli/audit/common.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)

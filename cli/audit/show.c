@@ -5,7 +5,6 @@
 #include "audit/json.h"
 #include "audit/query.h"
 #include "audit/recover.h"
-#include "base/text.h"
 #include "cli/audit/common.h"
 
 #define FOLLOW_INTERVAL_US 200000

@@ -1,6 +1,5 @@
 #include "compiler/diff/scene.h"
 
-#include "base/text.h"
 #include "compiler/codec.h"
 
 static bool is_needed(const struct policy *policy, const char *setting)

@@ -3,7 +3,6 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -43,8 +42,8 @@ static void test_large_denials_are_held_only_once_they_repeat(void **state)
 
     (void)state;
     memset(argument, 'a', sizeof(argument) - 1);
-    for (int i = 0; i < 200; i++) {
-        snprintf(argument + sizeof(argument) - 4, 4, "%03d", i);
+    for (size_t i = 0; i < 200; i++) {
+        argument[sizeof(argument) - 2 - i] = 'b';
         assert_false(absorbs_exec(&flood, argument));
     }
     assert_true(bytes_in_use() < before + 10 * sizeof(argument));

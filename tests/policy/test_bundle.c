@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "compiler/bundle.h"
-#include "compiler/question.h"
 #include "compiler/loaded.h"
+#include "compiler/question.h"
 
 #define HEADER_SIZE 20
 
