@@ -68,9 +68,15 @@ def settings(pytestconfig):
 @pytest.fixture(params=["root", "user"])
 def account(request):
     """Makes a test run twice. Narrow it with parametrize("account", ["user"], indirect=True).
-    A third account, "container", is the user behind probes/as-container."""
+    "container" is the user behind probes/as-container, and "loner" one whose ID no parallel test
+    shares."""
     if request.param == "root" and os.geteuid() != 0:
         pytest.skip("running as root needs the suite to be started as root")
+    if request.param == "loner":
+        if os.geteuid() != 0:
+            pytest.skip("only root can give a test a user ID of its own")
+        uid = 65000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+        return harness.Account(uid, harness.NOBODY.gid)
     if request.param != "root" and os.geteuid() == 0:
         return harness.NOBODY
     return harness.Account(os.geteuid(), os.getegid())

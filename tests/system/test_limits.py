@@ -68,6 +68,11 @@ def fork_until_refused(most):
     return len(children)
 
 
+# RLIMIT_NPROC would also count what other tests start and end meanwhile.
+undisturbed = pytest.mark.parametrize("account", ["root", "loner"], indirect=True)
+
+
+@undisturbed
 def test_processes(box):
     policy = WORKSPACE_ONLY + "limit processes 100"
     how = mechanism(box, "processes")
@@ -75,9 +80,7 @@ def test_processes(box):
         assert "limit processes 100" in box.run("true", 125, policy=policy).stderr
         return
     with box.agent(policy=policy) as agent:
-        made = agent.call(fork_until_refused, 1000 if "RLIMIT" in how else 150)
-        # RLIMIT_NPROC also counts what other tests start and end meanwhile.
-        assert made < 1000 if "RLIMIT" in how else made == 99
+        assert agent.call(fork_until_refused, 150) == 99
     with box.agent(policy=WORKSPACE_ONLY) as agent:
         assert agent.call(fork_until_refused, 150) == 150
 
@@ -112,6 +115,7 @@ def test_a_fork_bomb_is_held_and_ended(box):
     box.verify()
 
 
+@undisturbed
 def test_the_agent_cannot_lift_a_limit(box):
     policy = 'use system\nallow read write "/**"\nlimit processes 1000\nlimit file-size 1MiB'
     if "cannot be enforced" in mechanism(box, "processes"):
