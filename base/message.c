@@ -59,7 +59,8 @@ static int receive(int socket, int flags, void *ret, size_t size, int *ret_fds, 
     size_t received = 0;
 
     int r = or_errno(TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC)));
-    if (r > 0 && message.msg_controllen > 0 && space.header.cmsg_type == SCM_RIGHTS) {
+    if (r > 0 && message.msg_controllen > 0 && space.header.cmsg_level == SOL_SOCKET &&
+        space.header.cmsg_type == SCM_RIGHTS) {
         received = (space.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
         memcpy(fds, space.bytes + CMSG_LEN(0), received * sizeof(int));
     }

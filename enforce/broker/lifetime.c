@@ -180,12 +180,16 @@ static void dismiss_leftovers(struct lifetime *lifetime)
 
 static void see_agent_out(struct lifetime *lifetime)
 {
+    int64_t sweep_ms =
+        lifetime->broker->takes_descriptors ? INT64_MAX : monotonic_ms() + HELD_SWEEP_MS;
     bool children = reap(lifetime);
 
     while (lifetime->agent > 0 && lifetime->orders >= 0 && !lifetime->run_is_over) {
-        if (!handle_events(lifetime, lifetime->broker->takes_descriptors ? -1 : HELD_SWEEP_MS)) {
+        handle_events(lifetime, ms_until(sweep_ms));
+        if (ms_until(sweep_ms) == 0) {
             LOCK_SCOPE(lifetime->broker);
             held_sweep(lifetime->broker);
+            sweep_ms = monotonic_ms() + HELD_SWEEP_MS;
         }
         children = reap(lifetime);
     }
