@@ -284,6 +284,7 @@ def test_check_warns_and_the_cure_silences_it(box, text, warning, cure):
 
 
 # Trying each pattern against all the others would use up the search's steps, and say so.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target",
     [

@@ -149,6 +149,7 @@ def test_a_runaway_expression_denies(box, rule):
 
 
 # Each search alone is well within the budget. The last takes few steps, but long ones.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rule, count, action",
     [
