@@ -1,6 +1,7 @@
 /* `remit why --last`: what a run was denied, from its broker inside it, and from the log outside.
  */
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "audit/json.h"
 #include "audit/query.h"
@@ -58,6 +59,38 @@ static int add_record(const struct entry *entry, void *ring)
     return 0;
 }
 
+/* Whether KEPT, a field of ROOM bytes, is TEXT, or what is left of one that did not fit. */
+static bool is_kept_as(const char *kept, size_t room, const char *text)
+{
+    return strnlen(text, room) < room
+               ? str_equal(kept, text)
+               : strlen(kept) > room / 2 && strncmp(kept, text, strlen(kept) - strlen("...")) == 0;
+}
+
+#define IS_KEPT_AS(field, text) is_kept_as((field), sizeof(field), (text))
+
+static int count_record(const struct entry *entry, void *context)
+{
+    struct denial_list *list = context;
+    const char *op = denied_op(entry);
+
+    for (struct kept_denial *kept = list->items; op && kept < list->items + list->count; kept++)
+        if (IS_KEPT_AS(kept->op, op) && IS_KEPT_AS(kept->path, entry->path) &&
+            IS_KEPT_AS(kept->to, entry->to) && IS_KEPT_AS(kept->detail, entry->detail) &&
+            IS_KEPT_AS(kept->rule, entry->rule))
+            kept->times += MIN(entry_count(entry), UINT32_MAX - kept->times);
+    return 0;
+}
+
+/* The ring has only the latest records, and one record can stand for a flood. */
+static int count_in_run(struct store *store, const struct run_summary *run,
+                        struct denial_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        list->items[i].times = 0;
+    return query_run(store, run, run->first_seq, count_record, list);
+}
+
 static int read_log(struct denial_list *ret, struct diag *diag)
 {
     cleanup(store_closep) struct store *store = NULL;
@@ -74,10 +107,11 @@ static int read_log(struct denial_list *ret, struct diag *diag)
     if (r < 0)
         return r;
     denials_list(ring, DENIALS_LATEST, ret);
-    if (ret->count > 0)
-        diag_note(diag, "these are from run %s; for all: remit audit show %s --verdict deny",
-                  run.id, run.id);
-    return 0;
+    if (ret->count == 0)
+        return 0;
+    diag_note(diag, "these are from run %s; for all: remit audit show %s --verdict deny", run.id,
+              run.id);
+    return count_in_run(store, &run, ret);
 }
 
 static int ask_broker(enum denial_span span, struct denial_list *ret, struct diag *diag)
