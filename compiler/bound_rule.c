@@ -158,6 +158,12 @@ int layer_bind_rules(struct layer *layer, const struct bindings *bindings, struc
         by_rule[bound->rule - tables->rules.items] = bound;
     foreach (bound, &layer->server_rules)
         by_rule[bound->rule - tables->rules.items] = bound;
-    return fill_rules(tables, &(struct rule_binder){ bindings, arena, diag, NULL }, by_rule,
-                      by_scope);
+
+    int r =
+        fill_rules(tables, &(struct rule_binder){ bindings, arena, diag, NULL }, by_rule, by_scope);
+    if (r < 0)
+        return r;
+    layer->network_index = overlaps_build(&layer->network_rules, arena);
+    layer->server_index = overlaps_build(&layer->server_rules, arena);
+    return arena_status(arena) < 0 ? diag_errno(diag, -ENOMEM, "cannot load the policy") : 0;
 }

@@ -9,6 +9,7 @@
 struct target {
     const char *glob;
     struct place place; /* In a network rule. */
+    size_t number;      /* Counts through a list of rules: each one's targets, then its excepts. */
 };
 
 typedef LIST(struct target) target_list;

@@ -19,6 +19,9 @@
 /* Names in one directory that the search for links remembers; an older one is looked at again. */
 #define PROBES_SEARCHED_MAX 128
 
+/* Network and server patterns are indexed by so much of their text; the rest is just matched. */
+#define PATTERN_KEY_BYTES_MAX 248
+
 /* Policies in one launch. */
 #define LAYERS_MAX 16
 

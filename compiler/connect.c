@@ -3,33 +3,42 @@
 
 #include "base/text.h"
 
-static bool any_has_target(const target_list *list, const struct net_target *target,
-                           const struct net_address *dialled, bool broad)
+static bool any_has_target(const struct shortlist *listed, const target_list *list,
+                           const struct net_target *target, const struct net_address *dialled,
+                           bool broad)
 {
-    foreach (item, list)
+    foreach_listed (item, list, listed)
         if (place_has_target(&item->place, target, dialled, broad))
             return true;
     return false;
 }
 
-bool rule_has_target(const struct bound_rule *bound, const struct net_target *target,
-                     const struct net_address *dialled)
+bool listed_rule_has_target(const struct shortlist *listed, const struct bound_rule *bound,
+                            const struct net_target *target, const struct net_address *dialled)
 {
     bool broad = rule_is_broad(bound->rule);
 
     if (bound->rule->subject == SUBJECT_HTTP)
-        return any_has_target(&bound->targets, target, NULL, bound->rule->effect == EFFECT_DENY);
+        return any_has_target(listed, &bound->targets, target, NULL,
+                              bound->rule->effect == EFFECT_DENY);
     return bound->rule->subject == SUBJECT_CONNECT &&
-           any_has_target(&bound->targets, target, dialled, broad) &&
-           !any_has_target(&bound->excepts, target, dialled, !broad);
+           any_has_target(listed, &bound->targets, target, dialled, broad) &&
+           !any_has_target(listed, &bound->excepts, target, dialled, !broad);
+}
+
+bool rule_has_target(const struct bound_rule *bound, const struct net_target *target,
+                     const struct net_address *dialled)
+{
+    return listed_rule_has_target(NULL, bound, target, dialled);
 }
 
 /* "*" reaches a Unix socket so that `ask` can hold one back, but never so as to open one. */
-static bool grants_target(const struct bound_rule *bound, const struct net_target *target)
+static bool grants_target(const struct shortlist *listed, const struct bound_rule *bound,
+                          const struct net_target *target)
 {
     if (target->type != NET_UNIX)
         return true;
-    foreach (item, &bound->targets)
+    foreach_listed (item, &bound->targets, listed)
         if (item->place.type != PLACE_ANY && place_has_host(&item->place, target, true))
             return true;
     return false;
@@ -39,18 +48,22 @@ static struct tally tally_connect(const struct policy *policy, const struct net_
                                   const struct net_address *dialled, uint32_t labels)
 {
     struct tally tally = { 0 };
+    struct shortlist listed;
 
     foreach (layer, &policy->layers) {
-        foreach (bound, &layer->network_rules) {
+        shortlist_for_host(&listed, layer, target, dialled);
+        foreach_listed_rule (bound, &listed) {
             const struct table_rule *rule = bound->rule;
 
-            if (!rule_applies(rule, labels) || !rule_has_target(bound, target, dialled))
+            if (!rule_applies(rule, labels) ||
+                !listed_rule_has_target(&listed, bound, target, dialled))
                 continue;
-            if (rule_grants(rule) && grants_target(bound, target))
+            if (rule_grants(rule) && grants_target(&listed, bound, target))
                 tally_grant(&tally, rule);
             /* The question about a name was put before it was resolved. */
             if (rule->subject == SUBJECT_CONNECT &&
-                !(dialled && rule->effect == EFFECT_ASK && rule_has_target(bound, target, NULL)))
+                !(dialled && rule->effect == EFFECT_ASK &&
+                  listed_rule_has_target(&listed, bound, target, NULL)))
                 tally_restrict(&tally, rule);
         }
         tally_end_layer(&tally, layer->grants[SUBJECT_CONNECT]);
@@ -133,9 +146,10 @@ static void try_port(struct lookup *lookup, unsigned port)
 }
 
 /* A verdict can only change where a range of ports starts or ends. */
-static void try_edges(struct lookup *lookup, const target_list *list)
+static void try_edges(struct lookup *lookup, const struct shortlist *listed,
+                      const target_list *list)
 {
-    foreach (item, list)
+    foreach_listed (item, list, listed)
         if (place_has_host(&item->place, &lookup->target, false)) {
             try_port(lookup, item->place.first_port > 0 ? item->place.first_port : 1);
             try_port(lookup, item->place.last_port + 1U);
@@ -146,14 +160,18 @@ enum verdict policy_decide_lookup(const struct policy *policy, const char *name,
                                   struct rule *ret_rule)
 {
     struct lookup lookup = { policy, { .type = NET_NAME }, labels, VERDICT_DENY, default_deny };
+    struct shortlist listed;
 
     if (net_name_normalise(name, lookup.target.name) < 0)
         return tally_refuse("This is not a host name.", ret_rule);
-    foreach (layer, &policy->layers)
-        foreach (bound, &layer->network_rules) {
-            try_edges(&lookup, &bound->targets);
-            try_edges(&lookup, &bound->excepts);
-        }
+    foreach (layer, &policy->layers) {
+        shortlist_for_host(&listed, layer, &lookup.target, NULL);
+        foreach_listed_rule (bound, &listed)
+            if (bound->rule->subject != SUBJECT_LISTEN) {
+                try_edges(&lookup, &listed, &bound->targets);
+                try_edges(&lookup, &listed, &bound->excepts);
+            }
+    }
     if (ret_rule)
         *ret_rule = lookup.rule;
     return lookup.best;
@@ -163,13 +181,17 @@ enum verdict policy_decide_lookup(const struct policy *policy, const char *name,
 static bool is_named(const struct policy *policy, const struct net_target *target,
                      const struct net_address *address, uint32_t labels)
 {
+    struct shortlist listed;
+
     if (str_equal(target->name, "localhost") && net_address_is_loopback(address))
         return true;
-    foreach (bound, &policy->layers.items[FIRST_LAYER].network_rules) {
+    shortlist_for_host(&listed, &policy->layers.items[FIRST_LAYER], target, address);
+    foreach_listed_rule (bound, &listed) {
         if (bound->rule->subject != SUBJECT_CONNECT || !rule_grants(bound->rule) ||
-            !rule_applies(bound->rule, labels) || !rule_has_target(bound, target, address))
+            !rule_applies(bound->rule, labels) ||
+            !listed_rule_has_target(&listed, bound, target, address))
             continue;
-        foreach (item, &bound->targets) {
+        foreach_listed (item, &bound->targets, &listed) {
             const struct place *place = &item->place;
             unsigned everything = net_address_is_ipv4(&place->range.address) ? IPV4_PREFIX_BITS : 0;
 
@@ -200,14 +222,17 @@ uint32_t policy_connect_labels(const struct policy *policy, const struct net_tar
                                const struct net_address *dialled, struct rule *ret_rule)
 {
     uint32_t labels = 0;
+    struct shortlist listed;
 
-    foreach (layer, &policy->layers)
-        foreach (bound, &layer->network_rules)
-            if (bound->rule->sets && rule_has_target(bound, target, dialled)) {
+    foreach (layer, &policy->layers) {
+        shortlist_for_host(&listed, layer, target, dialled);
+        foreach_listed_rule (bound, &listed)
+            if (bound->rule->sets && listed_rule_has_target(&listed, bound, target, dialled)) {
                 if (ret_rule && !labels)
                     *ret_rule = bound->rule->about;
                 labels |= bound->rule->sets;
             }
+    }
     return labels;
 }
 
@@ -215,19 +240,23 @@ uint32_t policy_connect_depends_on(const struct policy *policy, const struct net
                                    const struct net_address *dialled)
 {
     uint32_t labels = 0;
+    struct shortlist listed;
 
-    foreach (layer, &policy->layers)
-        foreach (bound, &layer->network_rules)
-            if (bound->rule->when &&
-                (rule_has_target(bound, target, dialled) || rule_has_target(bound, target, NULL)))
+    foreach (layer, &policy->layers) {
+        shortlist_for_host(&listed, layer, target, dialled);
+        foreach_listed_rule (bound, &listed)
+            if (bound->rule->when && (listed_rule_has_target(&listed, bound, target, dialled) ||
+                                      listed_rule_has_target(&listed, bound, target, NULL)))
                 labels |= bound->rule->when;
+    }
     return labels;
 }
 
 /* 0.0.0.0 and :: stand for every outward address, in a pattern; and, if BROAD, in a target. */
-static bool any_has_listener(const target_list *list, const struct net_target *target, bool broad)
+static bool any_has_listener(const struct shortlist *listed, const target_list *list,
+                             const struct net_target *target, bool broad)
 {
-    foreach (item, list) {
+    foreach_listed (item, list, listed) {
         const struct place *place = &item->place;
         bool is_outward = place->type == PLACE_ANY ||
                           (place->type == PLACE_RANGE && place->range.bits == ADDRESS_BITS &&
@@ -249,21 +278,23 @@ enum verdict policy_decide_listen(const struct policy *policy, const struct net_
         .about = { "built-in", NULL, "Listening on loopback needs no rule." },
     };
     struct tally tally = { 0 };
+    struct shortlist listed;
 
     if (target->type != NET_ADDRESS)
         return tally_refuse("This is not an address.", ret_rule);
     foreach (layer, &policy->layers) {
         if (net_address_is_loopback(&target->address))
             tally_grant(&tally, &loopback);
-        foreach (bound, &layer->network_rules) {
+        shortlist_for_listener(&listed, layer, target->port);
+        foreach_listed_rule (bound, &listed) {
             bool broad = rule_is_broad(bound->rule);
 
             if (bound->rule->subject != SUBJECT_LISTEN ||
-                any_has_listener(&bound->excepts, target, !broad))
+                any_has_listener(&listed, &bound->excepts, target, !broad))
                 continue;
-            if (any_has_listener(&bound->targets, target, false))
+            if (any_has_listener(&listed, &bound->targets, target, false))
                 tally_add(&tally, bound->rule);
-            else if (any_has_listener(&bound->targets, target, broad))
+            else if (any_has_listener(&listed, &bound->targets, target, broad))
                 tally_restrict(&tally, bound->rule);
         }
         tally_end_layer(&tally, layer->grants[SUBJECT_LISTEN]);

@@ -1,6 +1,7 @@
 /* What the decisions on connections, requests and secrets share. */
 #pragma once
 
+#include "compiler/shortlist.h"
 #include "compiler/tally.h"
 
 /*
@@ -9,6 +10,10 @@
  */
 bool rule_has_target(const struct bound_rule *bound, const struct net_target *target,
                      const struct net_address *dialled);
+
+/* The same, sooner. LISTED is of BOUND's layer, and was made for TARGET and DIALLED. */
+bool listed_rule_has_target(const struct shortlist *listed, const struct bound_rule *bound,
+                            const struct net_target *target, const struct net_address *dialled);
 
 /* Whether BOUND, an `http` rule, is about QUERY, under the plainest reading of its path. */
 bool rule_has_request(const struct bound_rule *bound, const struct http_query *query);

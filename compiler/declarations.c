@@ -32,6 +32,14 @@ static void add_secret(struct policy *policy, const struct bound_rule *bound)
         secret.argv = bound->words;
     }
     list_add(&policy->arena, &policy->secrets, secret);
+    list_add(&policy->arena, &policy->secret_rules, bound);
+}
+
+static void add_request_limit(struct policy *policy, const struct bound_rule *bound)
+{
+    list_add(&policy->arena, &policy->request_limits,
+             (struct limit){ bound->rule->amount, bound->rule->about });
+    list_add(&policy->arena, &policy->limit_rules, bound);
 }
 
 static void add_server(struct policy *policy, const struct layer *layer, struct bound_rule *bound)
@@ -84,8 +92,7 @@ int policy_gather(struct policy *policy, struct diag *diag)
             if (bound->rule->effect == EFFECT_SECRET)
                 add_secret(policy, bound);
             if (bound->rule->effect == EFFECT_LIMIT)
-                list_add(&policy->arena, &policy->request_limits,
-                         (struct limit){ bound->rule->amount, bound->rule->about });
+                add_request_limit(policy, bound);
         }
         foreach (bound, &layer->server_rules)
             if (bound->rule->effect == EFFECT_SERVE)
@@ -99,17 +106,6 @@ const struct policy_limits *policy_limits(const struct policy *policy)
     return &policy->limits;
 }
 
-/* Whether the rule at INDEX among those with EFFECT is about TARGET. */
-static bool covers(const struct policy *policy, enum effect effect, ptrdiff_t index,
-                   const struct net_target *target)
-{
-    foreach (layer, &policy->layers)
-        foreach (bound, &layer->network_rules)
-            if (bound->rule->effect == effect && index-- == 0)
-                return rule_has_target(bound, target, NULL);
-    return false;
-}
-
 const struct policy_secret *policy_secrets(const struct policy *policy, size_t *ret_count)
 {
     *ret_count = policy->secrets.count;
@@ -119,7 +115,8 @@ const struct policy_secret *policy_secrets(const struct policy *policy, size_t *
 bool policy_secret_is_for(const struct policy *policy, const struct policy_secret *secret,
                           const struct net_target *target)
 {
-    return covers(policy, EFFECT_SECRET, secret - policy->secrets.items, target);
+    return rule_has_target(policy->secret_rules.items[secret - policy->secrets.items], target,
+                           NULL);
 }
 
 const struct limit *policy_request_limits(const struct policy *policy, size_t *ret_count)
@@ -131,7 +128,8 @@ const struct limit *policy_request_limits(const struct policy *policy, size_t *r
 bool policy_request_limit_covers(const struct policy *policy, const struct limit *limit,
                                  const struct net_target *target)
 {
-    return covers(policy, EFFECT_LIMIT, limit - policy->request_limits.items, target);
+    return rule_has_target(policy->limit_rules.items[limit - policy->request_limits.items], target,
+                           NULL);
 }
 
 int policy_find_server(const struct policy *policy, const char *name,

@@ -8,8 +8,11 @@
 /* Whether an `allow connect` or `ask connect` of LAYER has TARGET's host with this one port. */
 static bool singles_out(const struct layer *layer, const struct net_target *target)
 {
-    foreach (bound, &layer->network_rules)
-        foreach (item, &bound->targets)
+    struct shortlist listed;
+
+    shortlist_for_host(&listed, layer, target, NULL);
+    foreach_listed_rule (bound, &listed)
+        foreach_listed (item, &bound->targets, &listed)
             if (bound->rule->subject == SUBJECT_CONNECT && rule_grants(bound->rule) &&
                 item->place.type != PLACE_ANY && item->place.first_port == item->place.last_port &&
                 place_has_target(&item->place, target, NULL, false))
@@ -22,13 +25,13 @@ static bool singles_out(const struct layer *layer, const struct net_target *targ
  * for one such as 22 or 5432 that only a `connect` rule names, and by its number.
  */
 static unsigned schemes_of(const struct policy *policy, const struct layer *layer,
-                           const struct net_target *target)
+                           const struct shortlist *listed, const struct net_target *target)
 {
     bool names_host = false;
     unsigned schemes = 0;
 
-    foreach (bound, &layer->network_rules)
-        foreach (item, &bound->targets)
+    foreach_listed_rule (bound, listed)
+        foreach_listed (item, &bound->targets, listed)
             if (bound->rule->subject == SUBJECT_HTTP &&
                 place_has_host(&item->place, target, true)) {
                 names_host = true;
@@ -52,17 +55,23 @@ bool policy_inspects(const struct policy *policy)
 
 unsigned policy_inspection(const struct policy *policy, const struct net_target *target)
 {
+    const struct layer *first = &policy->layers.items[FIRST_LAYER];
+    struct shortlist listed;
+
     if (target->type == NET_UNIX)
         return 0;
+    shortlist_for_host(&listed, first, target, NULL);
 
-    unsigned schemes = schemes_of(policy, &policy->layers.items[FIRST_LAYER], target);
+    unsigned schemes = schemes_of(policy, first, &listed, target);
     foreach (layer, &policy->layers) {
-        if (!schemes)
-            schemes = schemes_of(policy, layer, target);
-        foreach (bound, &layer->network_rules)
+        if (schemes)
+            break;
+        shortlist_for_host(&listed, layer, target, NULL);
+        schemes = schemes_of(policy, layer, &listed, target);
+        foreach_listed_rule (bound, &listed)
             if (!schemes &&
                 (bound->rule->effect == EFFECT_SECRET || bound->rule->effect == EFFECT_LIMIT) &&
-                rule_has_target(bound, target, NULL))
+                listed_rule_has_target(&listed, bound, target, NULL))
                 schemes = NET_HTTP | NET_HTTPS;
     }
     return schemes;
@@ -83,9 +92,10 @@ static bool has_method(const struct bound_rule *bound, const char *method)
     return bound->methods.count == 0;
 }
 
-static bool any_has_url(const target_list *list, const struct request *request, bool broad)
+static bool any_has_url(const struct shortlist *listed, const target_list *list,
+                        const struct request *request, bool broad)
 {
-    foreach (item, list)
+    foreach_listed (item, list, listed)
         if (item->place.scheme == request->query->scheme &&
             place_has_target(&item->place, request->query->target, NULL, broad) &&
             uri_matches(item->place.path, request->path, request->reading, broad))
@@ -93,11 +103,12 @@ static bool any_has_url(const target_list *list, const struct request *request, 
     return false;
 }
 
-static bool has_request(const struct bound_rule *bound, const struct request *request)
+static bool has_request(const struct shortlist *listed, const struct bound_rule *bound,
+                        const struct request *request)
 {
     return has_method(bound, request->query->method) &&
-           any_has_url(&bound->targets, request, rule_is_broad(bound->rule)) &&
-           !any_has_url(&bound->excepts, request, false);
+           any_has_url(listed, &bound->targets, request, rule_is_broad(bound->rule)) &&
+           !any_has_url(listed, &bound->excepts, request, false);
 }
 
 bool rule_has_request(const struct bound_rule *bound, const struct http_query *query)
@@ -105,7 +116,7 @@ bool rule_has_request(const struct bound_rule *bound, const struct http_query *q
     cleanup_buf struct buf path = { 0 };
 
     uri_read(query->path, 0, false, &path);
-    return has_request(bound, &(struct request){ query, 0, buf_str(&path) });
+    return has_request(NULL, bound, &(struct request){ query, 0, buf_str(&path) });
 }
 
 static enum verdict judge_reading(const struct policy *policy, const struct request *request,
@@ -113,16 +124,19 @@ static enum verdict judge_reading(const struct policy *policy, const struct requ
 {
     const struct net_target *target = request->query->target;
     struct tally tally = { 0 };
+    struct shortlist listed;
 
     foreach (layer, &policy->layers) {
-        bool is_claimed = schemes_of(policy, layer, target) != 0;
+        shortlist_for_host(&listed, layer, target, NULL);
 
-        foreach (bound, &layer->network_rules) {
+        bool is_claimed = schemes_of(policy, layer, &listed, target) != 0;
+        foreach_listed_rule (bound, &listed) {
             const struct table_rule *rule = bound->rule;
             bool is_http = rule->subject == SUBJECT_HTTP;
 
             if (!rule_applies(rule, request->query->labels) ||
-                !(is_http ? has_request(bound, request) : rule_has_target(bound, target, NULL)))
+                !(is_http ? has_request(&listed, bound, request)
+                          : listed_rule_has_target(&listed, bound, target, NULL)))
                 continue;
             if (is_http || rule->effect == EFFECT_DENY)
                 tally_add(&tally, rule);

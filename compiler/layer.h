@@ -8,6 +8,7 @@
 #include "compiler/bound_rule.h"
 #include "compiler/bounds.h"
 #include "compiler/bundle.h"
+#include "compiler/overlaps.h"
 #include "compiler/partition.h"
 
 /* An automaton, and the directory beneath which it reads. */
@@ -36,6 +37,7 @@ struct layer {
     LIST(struct alias) aliases;
     pcre2_code **expressions; /* By rule. */
     bound_rule_list network_rules, server_rules;
+    overlap_index network_index, server_index;
 };
 
 /* Completes LAYER, whose bundle is set. */
@@ -47,7 +49,7 @@ void layer_release(struct layer *layer);
 must_check int layer_find_aliases(struct layer *layer, const struct bindings *bindings,
                                   struct arena *arena, struct diag *diag);
 
-/* Fills LAYER's network and server rules. */
+/* Fills LAYER's network and server rules, and their indexes. */
 must_check int layer_bind_rules(struct layer *layer, const struct bindings *bindings,
                                 struct arena *arena, struct diag *diag);
 
@@ -66,6 +68,15 @@ static inline bool bit_test(const uint64_t *bits, size_t index)
 static inline void bit_set(uint64_t *bits, size_t index)
 {
     bits[index / 64] |= (uint64_t)1 << (index % 64);
+}
+
+/* The first set bit from FIRST on. If there is none before END, something not below END. */
+static inline size_t bit_next(const uint64_t *bits, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i += 64 - i % 64)
+        if (bits[i / 64] >> (i % 64))
+            return i + (size_t)__builtin_ctzll(bits[i / 64] >> (i % 64));
+    return end;
 }
 
 enum match_extent {

@@ -103,7 +103,9 @@ static bool is_granted(const struct linter *linter, enum subject subject, const 
     struct place any_path = *place;
 
     any_path.path = NULL;
-    return overlaps_any(&linter->grants, subject, &any_path, is_wanted_grant,
+
+    struct pattern_key key = pattern_key_of_place(subject, &any_path);
+    return overlaps_any(&linter->grants, &key, is_wanted_grant,
                         &(struct wanted_grant){ subject, place });
 }
 
@@ -153,10 +155,11 @@ int policy_lint(const struct policy_request *request, const struct policy *polic
         .arena = &arena,
         .diag = diag,
         .unplaced = &(size_t){ 0 },
-        .overlaps = overlaps_of_all(policy, &arena),
-        .grants = overlaps_of_grants(policy, &arena),
     };
 
+    foreach (pattern, &linter.layer->network_index)
+        if (!pattern->is_except && rule_grants(pattern->bound->rule))
+            list_add(&arena, &linter.grants, *pattern);
     linter.for_strangers = lint_policy_for_strangers(&linter);
     if (!linter.for_strangers)
         return diag_errno(diag, -ENOMEM, "cannot check the policy");

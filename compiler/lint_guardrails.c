@@ -5,13 +5,13 @@ static const char *const strangers[] = { STRANGER_NAME, STRANGER_ADDRESS, NULL }
 
 const struct policy *lint_policy_for_strangers(const struct linter *linter)
 {
-    struct excerpt excerpt = { .arena = linter->arena };
+    struct excerpt excerpt = { linter->policy, .arena = linter->arena };
     struct place place;
 
     for (const char *const *host = strangers; *host; host++)
         if (!place_parse(*host, SUBJECT_CONNECT, EFFECT_ALLOW, linter->arena, &place))
-            excerpt_add(&excerpt, &linter->overlaps, SUBJECT_CONNECT, &place);
-    return excerpt_policy(&excerpt, &linter->overlaps);
+            excerpt_add(&excerpt, SUBJECT_CONNECT, &place);
+    return excerpt_policy(&excerpt);
 }
 
 static const struct table_rule *opener_of(const struct linter *linter, const char *host,

@@ -21,7 +21,8 @@ static void batch_clear(struct batch *batch)
 {
     batch->survey->search.arena->failed |= batch->arena.failed;
     arena_free(&batch->arena);
-    *batch = (struct batch){ batch->survey, .excerpt.arena = &batch->arena };
+    *batch = (struct batch){ batch->survey,
+                             .excerpt = { batch->excerpt.policy, .arena = &batch->arena } };
 }
 
 static void batch_add(struct batch *batch, const struct bound_rule *bound, struct target *target)
@@ -30,13 +31,12 @@ static void batch_add(struct batch *batch, const struct bound_rule *bound, struc
 
     alone.targets = (target_list){ target, 1, 1 };
     list_add(&batch->arena, &batch->tried, alone);
-    excerpt_add(&batch->excerpt, &batch->survey->linter->overlaps, bound->rule->subject,
-                &target->place);
+    excerpt_add(&batch->excerpt, bound->rule->subject, &target->place);
 }
 
 static int batch_close(struct batch *batch)
 {
-    batch->policy = excerpt_policy(&batch->excerpt, &batch->survey->linter->overlaps);
+    batch->policy = excerpt_policy(&batch->excerpt);
     return batch->policy
                ? survey_proceed(batch->survey, batch->excerpt.patterns.count * PATTERNS_PER_URL)
                : -ENOMEM;
@@ -195,7 +195,8 @@ static int run_batch(struct batch *batch, int (*try)(struct batch *batch))
 /* Gives TRY the patterns of the open rules, in batches that close once they have SIZE. */
 static int run_batches(struct survey *survey, size_t size, int (*try)(struct batch *batch))
 {
-    cleanup(batch_clear) struct batch batch = { survey, .excerpt.arena = &batch.arena };
+    cleanup(batch_clear) struct batch batch = { survey, .excerpt = { survey->linter->policy,
+                                                                     .arena = &batch.arena } };
     int r = 0;
 
     foreach (bound, &survey->linter->layer->network_rules)

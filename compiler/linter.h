@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/diff/spaces.h"
-#include "compiler/lint_overlaps.h"
+#include "compiler/lint_excerpt.h"
 
 /* Both are reserved for examples, so no rule names them for their own sake. */
 #define STRANGER_NAME "any-host.invalid"
@@ -15,8 +15,8 @@ struct linter {
     struct program *program;
     struct arena *arena;
     struct diag *diag;
-    size_t *unplaced; /* Counts the warnings about a bundle, which has no text to point into. */
-    struct overlaps overlaps, grants;
+    size_t *unplaced;     /* Counts the warnings about a bundle, which has no text to point into. */
+    overlap_index grants; /* What its `allow` and `ask` rules name, of the network. */
     const struct policy *for_strangers; /* The policy, as far as it is about those two. */
 };
 

@@ -16,6 +16,7 @@ struct policy {
     struct policy_limits limits;
     LIST(struct limit) request_limits; /* In the order of the layers' rules, as are the rest. */
     LIST(struct policy_secret) secrets;
+    LIST(const struct bound_rule *) limit_rules, secret_rules; /* Behind those two, item by item. */
     LIST(struct policy_server) servers;
 };
 

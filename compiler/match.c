@@ -131,18 +131,12 @@ const struct table_rule *matches_next(const struct matches *matches, const struc
 {
     const struct tables *tables = &matches->layer->bundle.tables;
     enum kind other_kind = query->is_dir ? KIND_FILE : KIND_DIR;
+    size_t first = previous ? (size_t)(previous - tables->rules.items) + 1 : 0;
 
-    for (size_t i = previous ? (size_t)(previous - tables->rules.items) + 1 : 0;
-         i < tables->rules.count;) {
-        uint64_t bits = matches->rules[i / 64] >> (i % 64);
+    for (size_t i = first;
+         (i = bit_next(matches->rules, i, tables->rules.count)) < tables->rules.count; i++) {
+        const struct table_rule *rule = &tables->rules.items[i];
 
-        if (!bits) {
-            i += 64 - i % 64;
-            continue;
-        }
-        i += (size_t)__builtin_ctzll(bits);
-
-        const struct table_rule *rule = &tables->rules.items[i++];
         if (rule->kind != other_kind && (query->own || !rule->own))
             return rule;
     }

@@ -1,5 +1,6 @@
 /* Verdicts on what is asked of an MCP server. */
 #include "base/text.h"
+#include "compiler/shortlist.h"
 #include "compiler/tally.h"
 #include "compiler/uri.h"
 #include "policy-lang/glob.h"
@@ -7,14 +8,15 @@
 /* A query, with its name under one reading. Only a URI has any but that as written. */
 struct reading {
     const struct server_query *query;
+    const struct shortlist *listed;
     int flags; /* For uri_read; -1 as written. */
     const char *name;
 };
 
 /* A later policy can have none. */
-static const bound_rule_list *rules_of(const struct policy *policy)
+static const struct layer *layer_of(const struct policy *policy)
 {
-    return &policy->layers.items[FIRST_LAYER].server_rules;
+    return &policy->layers.items[FIRST_LAYER];
 }
 
 static bool glob_has_name(const char *glob, const struct reading *reading, bool broad)
@@ -27,7 +29,7 @@ static bool glob_has_name(const char *glob, const struct reading *reading, bool 
 
 static bool any_has_name(const target_list *list, const struct reading *reading, bool broad)
 {
-    foreach (item, list)
+    foreach_listed (item, list, reading->listed)
         if (glob_has_name(item->glob, reading, broad))
             return true;
     return false;
@@ -61,10 +63,9 @@ struct outcome {
     const struct rule *runaway; /* The rule on which the budget ran out. */
 };
 
-static void judge_reading(const struct policy *policy, const struct reading *reading,
-                          struct outcome *outcome)
+static void judge_reading(const struct reading *reading, struct outcome *outcome)
 {
-    foreach (bound, rules_of(policy)) {
+    foreach_listed_rule (bound, reading->listed) {
         const struct table_rule *rule = bound->rule;
         bool applies = rule_applies(rule, reading->query->labels);
         /* Checks hold whatever the labels, so the search for them must fit in the budget too. */
@@ -89,8 +90,7 @@ static void judge_reading(const struct policy *policy, const struct reading *rea
     tally_end_layer(&outcome->tally, true);
 }
 
-static void judge_uri(const struct policy *policy, const struct server_query *query,
-                      const char *uri, struct outcome *outcome)
+static void judge_uri(const struct reading *written, const char *uri, struct outcome *outcome)
 {
     cleanup_buf struct buf name = { 0 };
 
@@ -98,7 +98,9 @@ static void judge_uri(const struct policy *policy, const struct server_query *qu
         buf_truncate(&name, 0);
         if (uri_read(uri, flags, false, &name) || name.failed)
             outcome->problem = "A URI with a `.` or `..` segment can mean several things.";
-        judge_reading(policy, &(struct reading){ query, (int)flags, buf_str(&name) }, outcome);
+        judge_reading(
+            &(struct reading){ written->query, written->listed, (int)flags, buf_str(&name) },
+            outcome);
     }
 }
 
@@ -115,16 +117,19 @@ static struct outcome judge(const struct policy *policy, const struct server_que
 {
     struct outcome outcome = { 0 };
     cleanup_buf struct buf bare = { 0 };
+    struct shortlist listed;
+    struct reading written = { query, &listed, -1, query->name };
 
-    judge_reading(policy, &(struct reading){ query, -1, query->name }, &outcome);
+    shortlist_for_server(&listed, layer_of(policy), query);
+    judge_reading(&written, &outcome);
     if (query->action != SERVER_RESOURCE || !query->name)
         return outcome;
-    judge_uri(policy, query, query->name, &outcome);
+    judge_uri(&written, query->name, &outcome);
 
     /* A server may ignore the query and the fragment. */
     buf_add(&bare, query->name, strcspn(query->name, "?#"));
     if (query->name[bare.size])
-        judge_uri(policy, query, buf_str(&bare), &outcome);
+        judge_uri(&written, buf_str(&bare), &outcome);
     if (has_droppable(query->name))
         outcome.problem =
             "A URI with a control character or an outer space can mean several things.";
@@ -154,12 +159,14 @@ uint32_t policy_server_labels(const struct policy *policy, const struct server_q
 
 bool policy_server_offers(const struct policy *policy, const struct server_query *query)
 {
-    struct reading reading = { query, -1, query->name };
+    struct shortlist listed;
+    struct reading reading = { query, &listed, -1, query->name };
     bool is_granted = false;
 
     if (query->action == SERVER_RESOURCE)
         return policy_decide_server(policy, query, NULL) != VERDICT_DENY;
-    foreach (bound, rules_of(policy)) {
+    shortlist_for_server(&listed, layer_of(policy), query);
+    foreach_listed_rule (bound, &listed) {
         if (!is_about(bound, &reading))
             continue;
         if (bound->rule->effect == EFFECT_DENY && bound->conditions.count == 0 &&
@@ -174,16 +181,17 @@ const struct call_check *policy_next_call_check(const struct policy *policy,
                                                 const struct server_query *query, size_t *cursor)
 {
     struct args_budget budget = { 0 };
+    struct shortlist listed;
+    struct reading reading = { query, &listed, -1, query->name };
     size_t first = 0;
 
-    foreach (bound, rules_of(policy)) {
+    shortlist_for_server(&listed, layer_of(policy), query);
+    foreach_listed_rule (bound, &listed) {
         size_t end = first + bound->checks.count;
 
         /* Past a rule's first clause, it is known to match. */
         if (*cursor < end &&
-            (*cursor > first ||
-             fit_rule(bound, &(struct reading){ query, -1, query->name }, &budget) != FIT_NO ||
-             budget.is_spent))
+            (*cursor > first || fit_rule(bound, &reading, &budget) != FIT_NO || budget.is_spent))
             return &bound->checks.items[(*cursor)++ - first];
         *cursor = *cursor < end ? end : *cursor;
         first = end;
@@ -194,7 +202,7 @@ const struct call_check *policy_next_call_check(const struct policy *policy,
 const struct call_check *policy_server_checks(const struct policy *policy,
                                               const struct policy_server *server, size_t *ret_count)
 {
-    foreach (bound, rules_of(policy))
+    foreach (bound, &layer_of(policy)->server_rules)
         if (bound->rule->effect == EFFECT_SERVE && str_equal(bound->rule->name, server->name)) {
             *ret_count = bound->checks.count;
             return bound->checks.items;

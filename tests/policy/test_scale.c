@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "compiler/loaded.h"
+#include "compiler/shortlist.h"
 
 #define PATTERN_COUNT 2000
 #define DECISIONS 100000
@@ -267,6 +268,199 @@ static void test_default_is_small(void **state)
     assert_true(count_states(preset) < 8000);
 }
 
+/* One kind of rule, with a word or an address in each, and a question that such a rule allows. */
+struct rule_kind {
+    const char *title, *head, *pattern[2], *tail, *example[2];
+    enum verdict (*decide)(const struct policy *policy, const char *text,
+                           const struct net_target *target);
+    bool is_address, is_overlapping;
+};
+
+#define DECIDER(name)                                                  \
+    static enum verdict name(const struct policy *policy,              \
+                             __attribute__((unused)) const char *text, \
+                             __attribute__((unused)) const struct net_target *target)
+
+DECIDER(decide_read)
+{
+    struct file_rights rights = policy_file_rights(policy, &(struct file_query){ .path = text });
+
+    return file_verdict(&rights, FILE_READ);
+}
+
+DECIDER(decide_program)
+{
+    return policy_decide_exec(policy, &(struct file_query){ .path = text }, STRINGS("x", "go"),
+                              NULL);
+}
+
+DECIDER(decide_arguments)
+{
+    return policy_decide_exec(policy, &(struct file_query){ .path = "/bin/x" }, STRINGS("x", text),
+                              NULL);
+}
+
+DECIDER(decide_connect)
+{
+    return policy_decide_connect(policy, target, 0, NULL);
+}
+
+/* All that the proxy asks about a new connection to a name. */
+DECIDER(decide_proxied)
+{
+    struct net_address address = net_address_from_ipv4((struct in_addr){ htonl(0xc0000201) });
+
+    if (policy_decide_lookup(policy, target->name, 0, NULL) != VERDICT_ALLOW ||
+        policy_decide_connect(policy, target, 0, NULL) != VERDICT_ALLOW ||
+        policy_connect_labels(policy, target, &address, NULL) ||
+        policy_connect_depends_on(policy, target, &address) || policy_inspection(policy, target))
+        return VERDICT_DENY;
+    return policy_decide_dial(policy, target, &address, false, 0, NULL);
+}
+
+DECIDER(decide_request)
+{
+    return policy_decide_http(policy, &(struct http_query){ target, NET_HTTPS, "GET", "/v1/a", 0 },
+                              NULL);
+}
+
+DECIDER(decide_call)
+{
+    return policy_decide_server(
+        policy, &(struct server_query){ policy->servers.items, SERVER_CALL, .name = text }, NULL);
+}
+
+static const struct rule_kind kinds[] = {
+    { "files", "read", { "/srv/", "/**" }, "", { "/srv/", "/src/main.c" }, .decide = decide_read },
+    { "host names",
+      "connect",
+      { "", ".example.com:443" },
+      "",
+      { "", ".example.com" },
+      .decide = decide_connect },
+    { "*.suffix names",
+      "connect",
+      { "*.", ".com" },
+      "",
+      { "cdn.", ".com" },
+      .decide = decide_connect },
+    { "addresses",
+      "connect",
+      { "", ".1:443" },
+      "",
+      { "", ".1" },
+      decide_connect,
+      .is_address = true },
+    { "ranges", "connect", { "", ".0/24" }, "", { "", ".1" }, decide_connect, .is_address = true },
+    { "lookup to dial",
+      "connect",
+      { "", ".example.com:443" },
+      "",
+      { "", ".example.com" },
+      .decide = decide_proxied },
+    { "URLs",
+      "http",
+      { "https://", ".example.com/v1/**" },
+      "",
+      { "", ".example.com" },
+      .decide = decide_request },
+    { "tools", "call", { "get_", "" }, "", { "get_", "" }, .decide = decide_call },
+    { "programs with args",
+      "exec",
+      { "/bin/", "" },
+      " args ~ \"^go\"",
+      { "/bin/", "" },
+      .decide = decide_program },
+    { "args of one program",
+      "exec \"/bin/x\" args ~",
+      { "^", "$" },
+      "",
+      { "", "" },
+      decide_arguments,
+      .is_overlapping = true },
+};
+
+static void add_item(const struct rule_kind *kind, const char *const around[2], size_t index,
+                     struct buf *out)
+{
+    if (kind->is_address)
+        buf_printf(out, "%s10.%zu.%zu%s", around[0], index / 200, index % 200, around[1]);
+    else
+        buf_printf(out, "%s%s%s", around[0], words[index], around[1]);
+}
+
+static struct policy *load_kind(const struct rule_kind *kind, size_t count, size_t per_rule)
+{
+    cleanup_buf struct buf text = { 0 };
+    bool is_served = kind->decide == decide_call;
+
+    buf_add_str(&text, is_served ? "server s { run \"s\"" : "");
+    for (size_t i = 0; i < count; i++) {
+        if (i % per_rule == 0)
+            buf_printf(&text, "\nallow %s", kind->head);
+        buf_add_str(&text, " \"");
+        add_item(kind, kind->pattern, i, &text);
+        buf_printf(&text, "\"%s", (i + 1) % per_rule == 0 ? kind->tail : "");
+    }
+    buf_add_str(&text, is_served ? "}" : "");
+    return load(buf_str(&text));
+}
+
+/* What keeps the cost flat, and can be asserted: how many patterns the index leaves to try. */
+static size_t count_tried(const struct policy *policy, const struct rule_kind *kind,
+                          const char *text, const struct net_target *target)
+{
+    const struct layer *layer = &policy->layers.items[FIRST_LAYER];
+    struct shortlist listed;
+    size_t count = 0;
+
+    if (kind->decide == decide_call)
+        shortlist_for_server(&listed, layer,
+                             &(struct server_query){ .action = SERVER_CALL, .name = text });
+    else
+        shortlist_for_host(&listed, layer, target, NULL);
+    foreach_listed_rule (bound, &listed)
+        foreach_listed (item, &bound->targets, &listed)
+            count++;
+    return count;
+}
+
+/* The mean, in microseconds, over ten questions about patterns from all through the policy. */
+static double time_kind(const struct rule_kind *kind, size_t count, size_t per_rule)
+{
+    cleanup_policy struct policy *policy = load_kind(kind, count, per_rule);
+    unsigned repeats = kind->is_overlapping ? 10 : 500;
+    double taken = 0;
+
+    for (size_t i = 0; i < 10; i++) {
+        cleanup_buf struct buf text = { 0 };
+        struct net_target target;
+
+        add_item(kind, kind->example, i * count / 10, &text);
+        if (net_target_from_host(buf_str(&text), 443, &target) == 0)
+            assert_true(count_tried(policy, kind, buf_str(&text), &target) <= 1);
+
+        double start = seconds();
+        for (unsigned j = 0; j < repeats; j++)
+            assert_int_equal(kind->decide(policy, buf_str(&text), &target), VERDICT_ALLOW);
+        taken += seconds() - start;
+    }
+    return taken / (10 * repeats) * 1e6;
+}
+
+static void test_ten_rules_and_two_thousand(void **state)
+{
+    (void)state;
+    for (const struct rule_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
+        print_message("%s: %.2f us with 10 rules, %.2f us with 2,000", kind->title,
+                      time_kind(kind, 10, 1), time_kind(kind, PATTERN_COUNT, 1));
+        if (!kind->is_overlapping)
+            print_message(", %.2f us with 2,000 patterns in one",
+                          time_kind(kind, PATTERN_COUNT, PATTERN_COUNT));
+        print_message("\n");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +471,7 @@ int main(void)
         cmocka_unit_test(test_tangled_patterns_are_split),
         cmocka_unit_test(test_blow_ups_end_in_a_message),
         cmocka_unit_test(test_default_is_small),
+        cmocka_unit_test(test_ten_rules_and_two_thousand),
     };
 
     return cmocka_run_group_tests(tests, enter, scratch_leave);
