@@ -84,6 +84,24 @@ static bool is_free(const struct syscall_entry *entry, const struct filter_spec 
     return !entry->judged;
 }
 
+/* These calls are tested first: for one that is always allowed, the kernel skips the program. */
+static int add_shortcuts(scmp_filter_ctx filter, const char *name, int number)
+{
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(shortcuts); i++) {
+        const struct scmp_arg_cmp *tests = shortcuts[i].tests;
+
+        if (!str_equal(shortcuts[i].name, name))
+            continue;
+        r = seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number, tests[1].op ? 2 : 1,
+                                         tests);
+        if (r == 0)
+            r = seccomp_syscall_priority(filter, number, UINT8_MAX);
+    }
+    return r;
+}
+
 static int add_reading_opens(scmp_filter_ctx filter, const char *name, int number)
 {
     struct scmp_arg_cmp reads = LACKS(str_equal(name, "open") ? 1 : 2, CHANGING_OPEN_FLAGS);
@@ -103,17 +121,8 @@ static int add_call(scmp_filter_ctx filter, const struct syscall_entry *entry,
     if (is_free(entry, spec))
         return seccomp_rule_add_exact(filter, SCMP_ACT_ALLOW, number, 0);
 
-    for (size_t i = 0; i < ARRAY_SIZE(shortcuts); i++) {
-        const struct scmp_arg_cmp *tests = shortcuts[i].tests;
-
-        if (!str_equal(shortcuts[i].name, entry->name))
-            continue;
-        int r = seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number, tests[1].op ? 2 : 1,
-                                             tests);
-        if (r < 0)
-            return r;
-    }
-    return spec->reads_in_kernel ? add_reading_opens(filter, entry->name, number) : 0;
+    int r = add_shortcuts(filter, entry->name, number);
+    return r == 0 && spec->reads_in_kernel ? add_reading_opens(filter, entry->name, number) : r;
 }
 
 static int add_rules(scmp_filter_ctx filter, const struct filter_spec *spec)
