@@ -8,6 +8,12 @@
 /* Rules of one policy that a path matches, and automata that it wakes; then it is denied. */
 #define WALK_FOUND_MAX 1024
 
+/* Characters that one step of a loop may pass. The verifier follows each of them. */
+#define WALK_STRIDE 32
+
+/* Instances that can have a bookmark; further ones read each path from its start. */
+#define WALK_BOOKMARKS_MAX 32
+
 /* Steps of one loop; the kernel's own ceiling. The path is denied. */
 #define WALK_STEPS_MAX (1 << 23)
 

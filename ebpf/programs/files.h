@@ -35,7 +35,7 @@ static __always_inline bool file_is_unlinked(struct file *file)
  */
 static __always_inline bool file_is_detached(struct file *file, long path_size)
 {
-    struct mount *mount = enclosing(untracked(file->f_path.mnt), struct mount, mnt);
+    struct mount *mount = enclosing(file->f_path.mnt, struct mount, mnt);
 
     if (path_size == 1)
         return untracked(file->f_path.dentry) !=
@@ -71,9 +71,20 @@ static __always_inline bool path_is_in_proc(struct slot *slot)
 }
 
 /* Those of OPS that the policy does not allow on the slot's path. */
-static __always_inline uint32_t policy_refuses(struct slot *slot, uint32_t ops)
+static __always_inline uint32_t path_refuses(struct slot *slot, uint32_t ops)
 {
     return ops & ~(uint32_t)walk_path(&slot->walk, slot->event.path_size);
+}
+
+/* Being the run's own only adds rights, so FILE is looked up only if it needs more. */
+static __always_inline uint32_t policy_refuses(struct slot *slot, struct file *file, uint32_t ops)
+{
+    uint32_t refused = path_refuses(slot, ops);
+
+    if (!refused || slot->walk.own || !inode_is_own(file->f_inode))
+        return refused;
+    slot->walk.own = true;
+    return path_refuses(slot, ops);
 }
 
 struct descriptor_search {
@@ -131,12 +142,12 @@ static __always_inline uint32_t open_ops(struct file *file)
     return read;
 }
 
-/* Settles `own`, and gives what stands against the open whatever the policy says, if anything. */
+/* Fills in the question, and gives what stands against the open whatever the policy says. */
 static __always_inline enum event_type examine(struct slot *slot, struct file *file, uint32_t ops)
 {
     slot->walk.is_dir = file_type(file) == S_IFDIR;
     if (file_magic(file) != PROC_SUPER_MAGIC) {
-        slot->walk.own = (ops & FLAT_CREATE) || inode_is_own(file->f_inode);
+        slot->walk.own = (ops & FLAT_CREATE) != 0;
         return (ops & FLAT_CHANGES) && file_magic(file) == CGROUP2_SUPER_MAGIC ? EVENT_CGROUP
                                                                                : EVENT_POLICY;
     }
@@ -182,7 +193,7 @@ static __always_inline bool judge_agents_open(struct slot *slot, struct file *fi
         return slot_deny(slot, EVENT_AROUND_BROKER, ops);
 
     slot->walk.labels = run.labels;
-    uint32_t refused = objection == EVENT_POLICY ? policy_refuses(slot, ops) : ops;
+    uint32_t refused = objection == EVENT_POLICY ? policy_refuses(slot, file, ops) : ops;
     if (!refused)
         return raise_labels(slot, ops);
     return is_reopening(file, refused) || slot_deny(slot, objection, refused);
@@ -196,7 +207,7 @@ static __always_inline bool judge_brokers_open(struct slot *slot, struct file *f
     /* It judged before it set the labels that this very open causes. */
     slot->walk.labels = 0;
     uint32_t refused =
-        objection == EVENT_POLICY ? policy_refuses(slot, all_but_exec) : all_but_exec;
+        objection == EVENT_POLICY ? policy_refuses(slot, file, all_but_exec) : all_but_exec;
 
     /* For digests and checkers, it also reads what the run may only change. */
     refused &= ops == FLAT_READ && refused != all_but_exec ? 0 : ops;
@@ -230,8 +241,8 @@ static __always_inline bool judge_mapping(struct slot *slot, struct file *file,
         return slot_deny(slot, objection, FLAT_EXEC);
     slot->walk.is_dir = false;
     slot->walk.labels = run.labels;
-    slot->walk.own = inode_is_own(file->f_inode);
-    return !policy_refuses(slot, FLAT_EXEC) || slot_deny(slot, EVENT_POLICY, FLAT_EXEC);
+    slot->walk.own = false;
+    return !policy_refuses(slot, file, FLAT_EXEC) || slot_deny(slot, EVENT_POLICY, FLAT_EXEC);
 }
 
 /* Shared memory holds code that is made at run time, which no rule can be about. */

@@ -3,6 +3,7 @@
  * first that refuses. Those named own_* are loaded only for a policy with `own` rules.
  */
 #include "ebpf/programs/files.h"
+#include "ebpf/programs/serve.h"
 
 #define ADDRESS_MAX 128
 
@@ -168,55 +169,4 @@ int watch_broker(void *context)
     if (ids >> 32 == run.broker && (uint32_t)ids == run.broker)
         run.broker = 0;
     return 0;
-}
-
-static __always_inline bool enrol(void)
-{
-    if (__sync_lock_test_and_set(&run.enrolled, true))
-        return false;
-    run.broker = bpf_get_current_pid_tgid() >> 32;
-    return true;
-}
-
-static __always_inline bool enter(void)
-{
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-
-    if (bpf_get_current_cgroup_id() != run.cgroup_id)
-        return false;
-    run.cgroup_level = BPF_CORE_READ(task, cgroups, dfl_cgrp, level);
-    return true;
-}
-
-static __always_inline bool note_file(enum serve_type type, uint32_t fd, uint32_t ops)
-{
-    struct file *file = descriptor_file(current_descriptors(), fd);
-    const bool present = true;
-
-    if (!file)
-        return false;
-    struct identity identity = identify(BPF_CORE_READ(file, f_inode));
-    if (type == SERVE_CLAIM)
-        return bpf_map_update_elem(&own_files, &identity, &present, 0) == 0;
-    run.vouched = identity;
-    run.vouched_ops = ops;
-    return true;
-}
-
-/* Attached to nothing. Gives 1 for success. */
-SEC("syscall")
-int serve(struct kernel_request *request)
-{
-    if (request->type == SERVE_ENROL)
-        return enrol();
-    if (request->type == SERVE_ENTER)
-        return enter();
-    if (current_role() != ROLE_BROKER)
-        return false;
-    if (request->type == SERVE_CLAIM || request->type == SERVE_VOUCH)
-        return note_file(request->type, request->value, request->ops);
-    if (request->type == SERVE_LABEL)
-        __sync_fetch_and_or(&run.labels, (uint32_t)request->value);
-    request->value = run.lost;
-    return request->type == SERVE_LABEL || request->type == SERVE_COUNT_LOST;
 }

@@ -206,3 +206,20 @@ struct msghdr {
 };
 
 #pragma clang attribute pop
+
+static __always_inline void *pointer_at(const void *array, uint32_t index)
+{
+    void *pointer = NULL;
+
+    bpf_probe_read_kernel(&pointer, sizeof(pointer), (void *const *)array + index);
+    return pointer;
+}
+
+/*
+ * Makes it a plain number, on which the verifier permits arithmetic. A hook's argument that may be
+ * NULL must be tested in this form: the verifier takes it that none is, and deletes the test.
+ */
+static __always_inline void *untracked(const void *pointer)
+{
+    return pointer_at(&pointer, 0);
+}

@@ -23,23 +23,6 @@ static __always_inline enum role current_role(void)
                                                                         : ROLE_OUTSIDER;
 }
 
-static __always_inline void *pointer_at(const void *array, uint32_t index)
-{
-    void *pointer = NULL;
-
-    bpf_probe_read_kernel(&pointer, sizeof(pointer), (void *const *)array + index);
-    return pointer;
-}
-
-/*
- * Makes it a plain number, on which the verifier permits arithmetic. A hook's argument that may be
- * NULL must be tested in this form: the verifier takes it that none is, and deletes the test.
- */
-static __always_inline void *untracked(const void *pointer)
-{
-    return pointer_at(&pointer, 0);
-}
-
 static __always_inline bool task_is_agent(struct task_struct *task)
 {
     struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);

@@ -37,6 +37,7 @@ static void flatten(const struct policy *policy)
     cleanup_diag struct diag diag = { 0 };
 
     buf_free(&tables);
+    reused.bookmarks = (struct bookmarks){ 0 };
     assert_int_equal(policy_flatten(policy, &tables, &diag), 0);
 }
 
@@ -135,6 +136,12 @@ static void make_path(struct buf *out)
         "long-name-of-16c",
     };
 
+    /* Half are neighbours of the path before, and so start from its bookmarks. */
+    if (out->size > 1 && random_below(2)) {
+        buf_truncate(out, (size_t)(strrchr(out->data, '/') - out->data));
+        buf_printf(out, "/%s", random_below(8) ? PICK(components) : "ws");
+        return;
+    }
     buf_truncate(out, 0);
     buf_add_str(out, random_below(50) ? at(PICK(starts)) : "/");
     for (unsigned count = random_below(4); count > 0 && out->size > 1; count--)
@@ -204,6 +211,23 @@ static void test_the_default_preset(void **state)
                     "default");
 }
 
+static void test_more_instances_than_bookmarks(void **state)
+{
+    static const char *const paths[] = { "home/ws/a", "home/ws/.env", "home/ws/b", "home/ws/c" };
+    cleanup_policy struct policy *policy =
+        load("use default", "use default", "use default deny read \"**/ws/b\"");
+
+    (void)state;
+    flatten(policy);
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        struct file_query query = { .path = at(paths[i]) };
+
+        assert_int_equal(compare(policy, &query, "default").allowed & FILE_READ,
+                         i == 1 || i == 2 ? 0 : FILE_READ);
+    }
+    assert_int_equal(reused.instances_tried, WALK_BOOKMARKS_MAX);
+}
+
 static void test_what_passes_a_limit_is_denied(void **state)
 {
     cleanup_buf struct buf text = { 0 };
@@ -255,6 +279,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(test_random_policies),
         scratch_test(test_the_default_preset),
+        scratch_test(test_more_instances_than_bookmarks),
         scratch_test(test_what_passes_a_limit_is_denied),
         scratch_test(test_which_policies_hand_reads_over),
     };
