@@ -13,6 +13,7 @@ import calls
 import processes
 from network_fixtures import under
 from servers import Server, echo
+from undoing import one_user, state, undo
 
 NAMES = ["a", "b", "ab", "é"]
 PATTERNS = ["a", "b", "*", "?b", "[aé]", "*/a", "**/b", "a/**", "*/*b*", "{a,é}/**"]
@@ -96,6 +97,19 @@ def test_descriptors_from_outside_the_policy_reopen(box):
         box.run(script, stdin=stdin, stdout=stdout)
     assert sink.read_text() == "in\nno\n"
     assert [each["path"] for each in box.records(verdict="deny")] == [str(source)]
+
+
+@one_user
+def test_originals_are_kept_even_of_files_that_the_run_may_not_read(box):
+    for name in "changed", "deleted":
+        box.write(name, name)
+    before = state(box)
+    policy = 'use system allow write "$WORKSPACE/*" keep "$WORKSPACE/**"'
+    box.run("echo new >changed && echo new >made && rm deleted && ! true <changed", policy=policy)
+    assert sorted(os.listdir(box.workspace)) == ["changed", "made"]
+    assert [each["op"] for each in box.records(verdict="deny")] == ["read"]
+    undo(box)
+    assert state(box) == before
 
 
 @pytest.mark.parametrize("account", ["root"], indirect=True)  # The broker's account is ours.
