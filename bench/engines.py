@@ -43,6 +43,12 @@ def time_once(
     return inside, elapsed - inside
 
 
+def contenders(turn: int, broker_rounds: int) -> list[str]:
+    """The two that are close run back to back, and take turns to go first."""
+    close = ["lsm", "unconfined"] if turn % 2 else ["unconfined", "lsm"]
+    return [*close, "broker"] if turn < broker_rounds else close
+
+
 def measure(workload: Workload, options: argparse.Namespace) -> list[str]:
     inside: dict[str, list[float]] = {engine: [] for engine in ENGINES}
     around: dict[str, list[float]] = {engine: [] for engine in ENGINES}
@@ -53,7 +59,7 @@ def measure(workload: Workload, options: argparse.Namespace) -> list[str]:
         workload.prepare(workspace, options.scale)
         time_once("unconfined", workload, workspace, options.scale)  # Warms up.
         for turn in range(options.rounds):
-            for engine in ENGINES[turn % 3 :] + ENGINES[: turn % 3]:
+            for engine in contenders(turn, options.broker_rounds):
                 seconds, overhead = time_once(engine, workload, workspace, options.scale)
                 inside[engine].append(seconds)
                 around[engine].append(overhead)
@@ -69,17 +75,20 @@ def measure(workload: Workload, options: argparse.Namespace) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=["grep", "build"], help="(grep build)")
-    parser.add_argument("--rounds", type=int, default=5, help="timed runs of each (5)")
+    parser.add_argument("--rounds", type=int, default=9, help="timed runs of each (9)")
+    parser.add_argument("--broker-rounds", type=int, default=3, help="at most, of the broker (3)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the file counts (1)")
     parser.add_argument("--scratch", default="/scratch", help="where to work (/scratch)")
     options = parser.parse_args()
     for name in set(options.workloads) - WORKLOADS.keys():
         parser.error(f"there is no workload named {name}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    options.broker_rounds = min(options.broker_rounds, options.rounds)
+    if options.broker_rounds < 1:
+        parser.error("each engine needs at least one round")
 
     print(f"Linux {platform.release()}.", end=" ")
-    print(f"Median (least–most) of {options.rounds} rounds, at scale {options.scale:g}.\n")
+    print(f"Median (least–most) of {options.rounds} rounds", end=" ")
+    print(f"({options.broker_rounds} for the broker), at scale {options.scale:g}.\n")
     print("| Workload | Unconfined | broker | lsm | Start and end, broker | Start and end, lsm |")
     print("|---|---|---|---|---|---|", flush=True)
     for name in options.workloads:
