@@ -14,6 +14,8 @@
 #include "base/io.h"
 #include "base/text.h"
 
+#define OPTIMIZE_AS_TREE 2
+
 /* The compiler cannot use libseccomp's own macros in a static initialiser. */
 #define IS(index, value)                 \
     {                                    \
@@ -84,24 +86,6 @@ static bool is_free(const struct syscall_entry *entry, const struct filter_spec 
     return !entry->judged;
 }
 
-/* These calls are tested first: for one that is always allowed, the kernel skips the program. */
-static int add_shortcuts(scmp_filter_ctx filter, const char *name, int number)
-{
-    int r = 0;
-
-    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(shortcuts); i++) {
-        const struct scmp_arg_cmp *tests = shortcuts[i].tests;
-
-        if (!str_equal(shortcuts[i].name, name))
-            continue;
-        r = seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number, tests[1].op ? 2 : 1,
-                                         tests);
-        if (r == 0)
-            r = seccomp_syscall_priority(filter, number, UINT8_MAX);
-    }
-    return r;
-}
-
 static int add_reading_opens(scmp_filter_ctx filter, const char *name, int number)
 {
     struct scmp_arg_cmp reads = LACKS(str_equal(name, "open") ? 1 : 2, CHANGING_OPEN_FLAGS);
@@ -121,13 +105,26 @@ static int add_call(scmp_filter_ctx filter, const struct syscall_entry *entry,
     if (is_free(entry, spec))
         return seccomp_rule_add_exact(filter, SCMP_ACT_ALLOW, number, 0);
 
-    int r = add_shortcuts(filter, entry->name, number);
-    return r == 0 && spec->reads_in_kernel ? add_reading_opens(filter, entry->name, number) : r;
+    for (size_t i = 0; i < ARRAY_SIZE(shortcuts); i++) {
+        const struct scmp_arg_cmp *tests = shortcuts[i].tests;
+
+        if (!str_equal(shortcuts[i].name, entry->name))
+            continue;
+        int r = seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number, tests[1].op ? 2 : 1,
+                                             tests);
+        if (r < 0)
+            return r;
+    }
+    return spec->reads_in_kernel ? add_reading_opens(filter, entry->name, number) : 0;
 }
 
 static int add_rules(scmp_filter_ctx filter, const struct filter_spec *spec)
 {
     int r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
+
+    /* The kernel runs a new program once for every call number: a list would take a millisecond. */
+    if (r == 0)
+        r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, OPTIMIZE_AS_TREE);
 
     /* Its flags are in memory, where they cannot be judged; the C library falls back on clone. */
     if (r == 0)

@@ -1,6 +1,7 @@
 policy_support = static_library('policy-support', 'support.c', dependencies: [compiler, cmocka])
 
-foreach name : ['bundle', 'decide', 'diff', 'labels', 'network', 'reference', 'scale', 'servers']
+names = ['bundle', 'decide', 'diff', 'filter', 'labels', 'network', 'reference', 'scale', 'servers']
+foreach name : names
   program = executable(
     'test-' + name,
     'test_' + name + '.c',
