@@ -51,6 +51,10 @@
 #define DIGEST_SWEEP_MS 20
 #define DIGEST_SLICE_BYTES (8 << 20)
 
+/* After so many sweeps find nothing closed, the next waits for inotify, or for this long. */
+#define DIGEST_IDLE_SWEEPS 5
+#define DIGEST_IDLE_MS 1000
+
 /* Files that get a slice each while the lock is let go once. */
 #define DIGEST_BATCH_FILES 32
 

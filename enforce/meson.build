@@ -31,6 +31,7 @@ enforce_lib = static_library(
     'control/warden.c',
     'family.c',
     'files/attributes.c',
+    'files/closes.c',
     'files/devices.c',
     'files/digests.c',
     'files/entries.c',

@@ -10,6 +10,7 @@
 #include "base/owner.h"
 #include "base/text.h"
 #include "enforce/broker/wait.h"
+#include "enforce/files/closes.h"
 
 /* A file that is written over and over is hashed less often the larger it is. */
 #define QUIET_BYTES_PER_MS (16 << 10)
@@ -43,11 +44,20 @@ struct digests {
     size_t queued;
     size_t busy;   /* Of those, how many the last sweep could not finish. */
     int fd_budget; /* A file that would hold a higher descriptor is opened by name each turn. */
+    unsigned idle; /* Sweeps since a file was opened, closed or hashed. */
+    struct closes closes;
     bool finishing;
     bool abandoned;
     pthread_cond_t work;
     pthread_cond_t swept;
 };
+
+static void stir(struct digests *digests)
+{
+    if (digests->idle >= DIGEST_IDLE_SWEEPS)
+        pthread_cond_signal(&digests->work);
+    digests->idle = 0;
+}
 
 static int compare_paths(const void *a, const void *b)
 {
@@ -147,6 +157,7 @@ int digests_queue(struct broker *broker, const struct actor *actor, int fd,
     actor_free(&pending->actor);
     pending->actor = (struct actor){ actor->pid, take_ptr(&exe) };
     pending->writes++;
+    stir(broker->digests);
     pending->due_ms = monotonic_ms() + (int64_t)(file->stx_size / QUIET_BYTES_PER_MS);
     return 0;
 }
@@ -236,6 +247,18 @@ static enum progress after_slice(struct broker *broker, struct pending *pending,
                  : conclude(broker, pending, sha256, NULL);
 }
 
+/* -EAGAIN if it is too soon to hash the file. The watch comes a sweep early, to miss no close. */
+static int check_ripe(struct digests *digests, const struct pending *pending)
+{
+    bool due = pending->due_ms <= monotonic_ms();
+    int r = due ? check_no_writer(pending->fd) : -EAGAIN;
+
+    if (!due || (r == -EAGAIN && digests->idle == DIGEST_IDLE_SWEEPS - 1 &&
+                 !closes_watch(&digests->closes, pending->fd)))
+        digests->idle = 0;
+    return r;
+}
+
 static enum progress advance(struct broker *broker, struct pending *pending)
 {
     struct digests *digests = broker->digests;
@@ -254,12 +277,10 @@ static enum progress advance(struct broker *broker, struct pending *pending)
     if (pending->fd < 0)
         return conclude(broker, pending, NULL, UNREADABLE);
 
-    if (!digests->finishing) {
-        int r = pending->due_ms > monotonic_ms() ? -EAGAIN : check_no_writer(pending->fd);
-        if (r < 0)
-            spare_descriptor(digests, pending);
-        if (r < 0)
-            return r == -EAGAIN ? PROGRESS_WAITING : PROGRESS_PARK;
+    int r = digests->finishing ? 0 : check_ripe(digests, pending);
+    if (r < 0) {
+        spare_descriptor(digests, pending);
+        return r == -EAGAIN ? PROGRESS_WAITING : PROGRESS_PARK;
     }
     if (pending->deleted && stat_fd(pending->fd, &now) == 0 && now.stx_size > DIGEST_INCIDENTAL_MAX)
         return conclude(broker, pending, NULL, "not hashed: large, and deleted");
@@ -321,12 +342,15 @@ static bool sweep(struct broker *broker)
     size_t busy = 0, count = 0;
     bool more = false;
 
+    digests->idle += digests->idle < DIGEST_IDLE_SWEEPS;
     for (size_t turns = digests->queued; turns > 0; turns--) {
         struct pending *pending = TAILQ_FIRST(&digests->queue);
         enum progress progress = advance(broker, pending);
 
-        if (progress == PROGRESS_HASH)
+        if (progress == PROGRESS_HASH) {
             batch[count++] = pending;
+            digests->idle = 0;
+        }
         busy += requeue(digests, pending, progress) && progress != PROGRESS_HASH;
         if (count == DIGEST_BATCH_FILES || (count > 0 && turns == 1)) {
             busy += hash_batch(broker, batch, count, &more);
@@ -360,7 +384,8 @@ static void *hash_files(void *argument)
 
     LOCK_SCOPE(broker);
     for (bool more = false;; more = sweep(broker)) {
-        struct timespec next = timespec_from_ms(monotonic_ms() + DIGEST_SWEEP_MS);
+        int pause_ms = digests->idle < DIGEST_IDLE_SWEEPS ? DIGEST_SWEEP_MS : DIGEST_IDLE_MS;
+        struct timespec next = timespec_from_ms(monotonic_ms() + pause_ms);
 
         if (digests->finishing && !TAILQ_EMPTY(&digests->parked))
             unpark_one(broker);
@@ -373,6 +398,14 @@ static void *hash_files(void *argument)
     return NULL;
 }
 
+static void hear_close(void *context)
+{
+    struct broker *broker = context;
+
+    LOCK_SCOPE(broker);
+    stir(broker->digests);
+}
+
 int digests_start(struct broker *broker)
 {
     static struct digests digests = {
@@ -383,6 +416,7 @@ int digests_start(struct broker *broker)
     };
 
     digests.fd_budget = getdtablesize() / 2;
+    digests.closes = (struct closes){ hear_close, broker, -1 };
     broker->digests = &digests;
     return thread_start(hash_files, broker, NULL);
 }

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import resource
+import time
 
 import pytest
 
@@ -31,6 +32,16 @@ def test_an_inherited_file_whose_directory_moves(box):
     with open(box.write("d/out"), "w") as out:
         box.run("mv d e; echo text", stdout=out)
     assert_last_digest_is_right(box, "e/out")
+
+
+def test_a_file_that_was_long_open_is_hashed_once_it_closes(box):
+    with box.agent() as agent:
+        fd = agent.call(os.open, "log", os.O_WRONLY | os.O_CREAT)
+        agent.call(os.write, fd, b"text")
+        agent.call(time.sleep, 0.3)
+        agent.call(os.close, fd)
+        box.wait_until(lambda: box.records(op="close", path="log"), "the digest")
+        assert_last_digest_is_right(box, "log")
 
 
 def test_both_names_of_a_file_that_was_already_linked(box):
