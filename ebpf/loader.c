@@ -67,16 +67,25 @@ static int resize_map(const struct programs *programs, const char *name, uint32_
     return map ? bpf_map__set_max_entries(map, entries) : -ENOENT;
 }
 
+static bool is_linux_6_1(void)
+{
+    struct utsname system = { 0 };
+
+    return uname(&system) < 0 || str_after(system.release, "6.1.");
+}
+
+static int leave_out(const struct programs *programs, const char *name)
+{
+    struct bpf_program *program = bpf_object__find_program_by_name(programs->object, name);
+
+    return program ? bpf_program__set_autoload(program, false) : -ENOENT;
+}
+
 static int leave_out_own(const struct programs *programs)
 {
-    struct bpf_program *program = NULL;
+    int r = leave_out(programs, "own_forget");
 
-    bpf_object__for_each_program(program, programs->object)
-    {
-        if (str_after(bpf_program__name(program), "own_"))
-            bpf_program__set_autoload(program, false);
-    }
-    return resize_map(programs, "own_files", 1);
+    return r < 0 ? r : resize_map(programs, "own_files", 1);
 }
 
 static int load(struct programs *programs, const struct buf *tables, uint64_t cgroup_id)
@@ -97,6 +106,10 @@ static int load(struct programs *programs, const struct buf *tables, uint64_t cg
     r = resize_map(programs, "slots", scope.slot_count);
     if (r == 0 && !(header->features & FLAT_HAS_OWN))
         r = leave_out_own(programs);
+
+    /* There ftruncate has the same hook. Its Landlock does not cover truncation either. */
+    if (r == 0 && is_linux_6_1())
+        r = leave_out(programs, "truncate");
     if (r == 0)
         r = bpf_object__load(programs->object);
     return r < 0 ? r : bpf_map_update_elem(map_fd(programs, ".bss"), &(int){ 0 }, &scope, BPF_ANY);
@@ -133,9 +146,7 @@ static bool hooks_fire(const struct programs *programs)
 /* Early releases of 6.1 skip a hook while a preempted task is in it, which would fail open. */
 static bool hooks_can_be_skipped(void)
 {
-    struct utsname system = { 0 };
-
-    if (uname(&system) == 0 && !str_after(system.release, "6.1."))
+    if (!is_linux_6_1())
         return false;
 
     struct btf *types = btf__load_vmlinux_btf();

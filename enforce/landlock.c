@@ -122,13 +122,14 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *inh
     return take_fd(&wall.ruleset);
 }
 
-int landlock_agent_ruleset(const struct policy *policy, int abi)
+int landlock_agent_ruleset(const struct policy *policy, int abi, bool under_lsm)
 {
+    uint64_t handled = all_access(abi) & ~(under_lsm ? ACCESS_TRUNCATE : 0);
     uint64_t scoped = abi >= LANDLOCK_ABI_SCOPES ? SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKET : 0;
     size_t count = 0;
     const struct file_bound *bounds = policy_file_bounds(policy, &count);
 
-    cleanup(wall_free) struct wall wall = { .ruleset = create_ruleset(all_access(abi), scoped) };
+    cleanup(wall_free) struct wall wall = { .ruleset = create_ruleset(handled, scoped) };
     int r = wall.ruleset < 0 ? wall.ruleset : 0;
     for (size_t i = 0; r == 0 && i < count; i++)
         if (bounds[i].ops & FILE_EXEC)

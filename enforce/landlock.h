@@ -9,8 +9,11 @@
 must_check int landlock_broker_ruleset(const struct policy *policy, int abi, const int *inherited,
                                        size_t inherited_count);
 
-/* The agent's: no change to any file, and no reading but what exec needs. */
-must_check int landlock_agent_ruleset(const struct policy *policy, int abi);
+/*
+ * The agent's: no change to any file, and no reading but what exec needs. UNDER_LSM, truncation is
+ * left to the programs: at each open, Landlock would search for that right all the way to the root.
+ */
+must_check int landlock_agent_ruleset(const struct policy *policy, int abi, bool under_lsm);
 
 /*
  * A helper's: it may read anything and run nothing, and change only what is beneath WRITABLE, which

@@ -1,6 +1,6 @@
 /*
  * The programs of one run. None needs the verdict of those before it: the kernel stops at the
- * first that refuses. Those named own_* are loaded only for a policy with `own` rules.
+ * first that refuses. own_forget is loaded only for a policy with `own` rules.
  */
 #include "ebpf/programs/files.h"
 #include "ebpf/programs/serve.h"
@@ -38,6 +38,16 @@ int BPF_PROG(file_open, struct file *file)
 
     struct slot *slot = slot_take();
     return slot ? conclude(slot, judge_open(slot, file, ops, role), EACCES) : -EACCES;
+}
+
+/* Seccomp hands truncate over. This stands behind it in Landlock's place, which slows each open. */
+SEC("lsm/path_truncate")
+int BPF_PROG(truncate)
+{
+    if (current_role() != ROLE_AGENT)
+        return 0;
+    barrier();
+    return -EACCES;
 }
 
 /* file_open has judged the program. It may not start without a record. */

@@ -27,7 +27,7 @@ static int confine_self(const struct broker_plan *plan, int abi, bool reads_anyw
     const struct policy *policy = plan->context->policy;
     cleanup_fd int own =
         landlock_broker_ruleset(policy, abi, plan->inherited, plan->inherited_count);
-    cleanup_fd int agents = own < 0 ? own : landlock_agent_ruleset(policy, abi);
+    cleanup_fd int agents = own < 0 ? own : landlock_agent_ruleset(policy, abi, reads_anywhere);
 
     if (agents < 0)
         return diag_errno(diag, agents, "cannot build the Landlock rules");

@@ -89,6 +89,12 @@ def test_the_programs_bind_the_cgroup_and_nothing_else(box):
             **dict.fromkeys(["signal", "trace"], "EPERM"),
         }
 
+    held = agent.call(os.open, "file", os.O_WRONLY)
+    assert agent.attempt(os.ftruncate, held, 1) == agent.attempt(os.truncate, "file", 2) == "ok"
+    assert outsider.attempt(os.truncate, "file", 3) == "ok"
+    if not os.uname().release.startswith("6.1."):
+        assert inside.attempt(os.truncate, "file", 0) == "EACCES"
+
     cgroup = cgroup_of(agent.pid)
     pins = PINS / str(cgroup.stat().st_ino)
     assert (pins / "file_open").exists()
