@@ -98,13 +98,18 @@ WALK_INLINE uint32_t *next_bookmark(struct walk *walk)
 static long try_instance(uint32_t index, struct walk_loop *loop)
 {
     struct walk *walk = loop->walk;
-    const struct flat_instance *instance =
-        FLAT_ITEM(struct flat_instance, walk->pass.instances.offset, index);
     uint32_t *bookmark = next_bookmark(walk);
 
-    if (*bookmark ? *bookmark - 1 != WALK_DEAD : is_beneath(loop, instance->root)) {
+    if (*bookmark == WALK_DEAD + 1)
+        return GO_ON;
+
+    const struct flat_instance *instance =
+        FLAT_ITEM(struct flat_instance, walk->pass.instances.offset, index);
+    if (*bookmark || is_beneath(loop, instance->root)) {
         walk->instance = *instance;
         run_instance(loop, bookmark);
+    } else if (instance->root.count < current_name(walk)->last) {
+        *bookmark = WALK_DEAD + 1; /* The folder alone has settled it. */
     }
     return GO_ON;
 }
