@@ -93,7 +93,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|", flush=True)
     for name in options.workloads:
         row = measure(WORKLOADS[name], options)
-        print(f"| {WORKLOADS[name].title} | {' | '.join(row)} |", flush=True)
+        print(f"| {name} | {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":
