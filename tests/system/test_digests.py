@@ -40,7 +40,8 @@ def test_a_file_that_was_long_open_is_hashed_once_it_closes(box):
         agent.call(os.write, fd, b"text")
         agent.call(time.sleep, 0.3)
         agent.call(os.close, fd)
-        box.wait_until(lambda: box.records(op="close", path="log"), "the digest")
+        run = box.first_run()
+        box.wait_until(lambda: box.records(run, op="close", path="log"), "the digest")
         assert_last_digest_is_right(box, "log")
 
 

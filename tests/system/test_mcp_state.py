@@ -293,7 +293,8 @@ def test_a_cancelled_write_stays_checked_after_it_has_lost_its_turn(box):
         server.resume("edited")
         server.resume("untouched")
         box.wait_until(lambda: box.read("untouched") == "late", "the write that is not stale")
-        box.wait_until(lambda: box.records(op="result", detail="stale"), "the one that is")
+        run = box.first_run()
+        box.wait_until(lambda: box.records(run, op="result", detail="stale"), "the one that is")
     assert box.read("edited") == "the user's edit"
 
 
