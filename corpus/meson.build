@@ -1,6 +1,7 @@
 corpus_libraries = [
   base,
   policy_lang,
+  compiler,
   pcre2,
   dependency('jansson'),
   dependency('yaml-0.1'),
@@ -48,6 +49,7 @@ corpus_lib = static_library(
     'import/command.c',
     'import/import.c',
     'import/pattern.c',
+    'import/trial.c',
     'import/translate.c',
     'replay/child.c',
     'replay/confine.c',

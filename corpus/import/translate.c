@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "corpus/bounds.h"
+#include "corpus/import/trial.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define NO_PATTERN "remit has no pattern that says the same."
@@ -166,6 +167,9 @@ struct translation translate_rule(const struct settings *settings, const struct 
         return not_carried(NO_PATTERN);
 
     struct translation translation = translate_subject(settings, rule);
+    foreach (statement, &translation.statements)
+        if (!statement_compiles(*statement))
+            return not_carried("These would not compile, as when many `?` follow a `*`.");
     if (rule->flaw && translation.fate == FATE_CARRIED) {
         translation.fate = FATE_WIDENED;
         translation.reason = "These did nothing in their own tool, and now do what they say.";

@@ -120,6 +120,13 @@ def test_untidy_files_get_notes(box):
     assert section_of(policy, "pattern=X") == "Not carried over" and '["b"]' in policy
 
 
+@pytest.mark.parametrize("rule", ["Read(**/*a%sb)", "Bash(x*a%sb push)"])
+def test_a_pattern_with_too_many_states_is_not_carried_over(box, rule):
+    simple, vast = rule % "??", rule % ("?" * 24)
+    policy = imported(box, denying(simple, vast))
+    assert section_of(policy, vast) == "Not carried over" != section_of(policy, simple)
+
+
 def test_no_rule_can_add_a_statement_or_spoil_the_policy(box):
     chance = random.Random(1)
     pieces = [*"\"'\\$*?[]{},/~.#:!- \naé", "**", "..", "[a-z]", "[z-a]", "$HOME", "\u202e"]
