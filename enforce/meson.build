@@ -58,7 +58,7 @@ enforce_lib = static_library(
     'lsm/engine.c',
     'lsm/events.c',
     'lsm/link.c',
-    'lsm/lookups.c',
+    'lsm/substitutes.c',
     'net/census.c',
     'net/detour.c',
     'net/endpoint.c',

@@ -19,8 +19,8 @@
 #include "compiler/flat.h"
 #include "compiler/flat_format.h"
 #include "ebpf/shared.h"
-#include "enforce/lsm/lookups.h"
 #include "enforce/lsm/protocol.h"
+#include "enforce/lsm/substitutes.h"
 
 #define ACTIVE_LSMS "/sys/kernel/security/lsm"
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
@@ -162,7 +162,7 @@ static int load_policy(struct lsm *lsm, const struct context *context, struct di
     if (r == 0)
         r = load_tables(lsm, &tables, limiting_cgroup(context), diag);
     lsm->decides_reads = r == 0 && !policy_reads_need_broker(context->policy) &&
-                         !lookups_need_broker(context->policy);
+                         !substitutes_are_needed(context->policy);
     return r;
 }
 

@@ -1,4 +1,4 @@
-#include "enforce/lsm/lookups.h"
+#include "enforce/lsm/substitutes.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "compiler/network.h"
 #include "enforce/egress/bounds.h"
+#include "enforce/net/substitute.h"
 
 #define BLANKS " \t\r"
 
@@ -59,9 +60,28 @@ static bool asks_a_service(const struct policy *policy, const char *database, co
     return str_equal(database, "hosts:") && str_equal(source, "resolve");
 }
 
-bool lookups_need_broker(const struct policy *policy)
+static bool is_stub(const struct policy *policy, const char *key, const char *address)
 {
-    return policy_needs_proxy(policy) && (has_word("/etc/hosts", is_allowed_name, policy) ||
-                                          has_word("/etc/resolv.conf", searches_first, policy) ||
-                                          has_word("/etc/nsswitch.conf", asks_a_service, policy));
+    (void)policy;
+    return str_equal(key, "nameserver") && str_equal(address, STUB_ADDRESS);
+}
+
+/* musl and c-ares drop a reply unless it comes from the address that they asked. */
+static bool is_other_server(const struct policy *policy, const char *key, const char *address)
+{
+    return str_equal(key, "nameserver") && !is_stub(policy, key, address);
+}
+
+static bool lookups_would_miss(const struct policy *policy)
+{
+    return !has_word("/etc/resolv.conf", is_stub, policy) ||
+           has_word("/etc/resolv.conf", is_other_server, policy) ||
+           has_word("/etc/resolv.conf", searches_first, policy) ||
+           has_word("/etc/hosts", is_allowed_name, policy) ||
+           has_word("/etc/nsswitch.conf", asks_a_service, policy);
+}
+
+bool substitutes_are_needed(const struct policy *policy)
+{
+    return policy_needs_proxy(policy) && (policy_inspects(policy) || lookups_would_miss(policy));
 }
