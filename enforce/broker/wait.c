@@ -157,8 +157,9 @@ int wait_aside(struct call *call, const struct wait_steps *steps, void *context)
     wait->call = *call;
     wait->steps = steps;
     wait->context = context;
-    if (call->broker->waits >= WAITS_MAX || thread_start(mind, wait, NULL) < 0)
-        return steps->finish(call, refuse_crowd(call), context);
+    int r = call->broker->waits >= WAITS_MAX ? refuse_crowd(call) : thread_start(mind, wait, NULL);
+    if (r < 0)
+        return steps->finish(call, r, context);
     wait = NULL;
     call->broker->waits++;
     return CALL_ANSWERED;
