@@ -135,7 +135,13 @@ class Server:
         return [self.box.settings.remit, "mcp", "-p", self.policy(), *options, "s"]
 
     def guarded(self, *options, meta=None, **how):
-        return Client(self.box.start(self.guard_command(*options), confined=False, **how), meta)
+        """Alone, a guard never uses the lsm engine; so to test that, it joins a run."""
+        if self.box.settings.engine == "lsm":
+            command = [self.box.settings.remit, "mcp", "s"]
+            how.update(policy=self.policy(), options=["--quiet", *options])
+        else:
+            command, how["confined"] = self.guard_command(*options), False
+        return Client(self.box.start(command, **how), meta)
 
     def unguarded(self, meta=None):
         return Client(self.box.start(self.command, confined=False), meta)

@@ -62,6 +62,9 @@ def guard(box, packages, server, rules, others=""):
 
 def drive(box, packages, edition, steps, command):
     client = [NODE, packages / "client.mjs", edition, json.dumps(steps)]
+    if box.settings.engine == "lsm" and command[0] == box.settings.remit:
+        # Alone, a guard never uses that engine; so the client runs under the guard's policy.
+        return json.loads(box.run([*client, *command], policy=command[3]).stdout)
     return json.loads(box.unconfined([*client, *command]).stdout)
 
 
