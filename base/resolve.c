@@ -116,7 +116,7 @@ static int read_plain_link(int directory, int link, char ret[PATH_MAX])
 
 static int follow_link(struct walk *walk, int directory, const char *name, int link)
 {
-    char target[PATH_MAX];
+    char target[PATH_MAX] = "";
     struct stat parent;
     int r;
 
@@ -216,7 +216,7 @@ static int find_object(struct walk *walk, int base, const char *path, bool follo
     return r;
 }
 
-int resolve_object(const struct lookup *lookup, struct object *ret)
+static int look_for_object(const struct lookup *lookup, struct object *ret)
 {
     struct walk walk = { .lookup = lookup };
 
@@ -231,6 +231,18 @@ int resolve_object(const struct lookup *lookup, struct object *ret)
     if (!lookup->path[0])
         return object_adopt(ret, lookup->proc, take_fd(&base), NULL);
     return find_object(&walk, base, lookup->path, lookup->follow, ret);
+}
+
+static bool was_covered(const struct lookup *lookup, const struct object *found)
+{
+    return lookup->uncover && lookup->uncover(lookup->context, found);
+}
+
+int resolve_object(const struct lookup *lookup, struct object *ret)
+{
+    int r = look_for_object(lookup, ret);
+
+    return r == 0 && was_covered(lookup, ret) ? look_for_object(lookup, ret) : r;
 }
 
 bool entry_is_plain(const struct dir_entry *entry)
@@ -283,7 +295,7 @@ static int find_entry(struct walk *walk, int base, char *path, struct dir_entry 
     return r < 0 ? r : entry_refresh(ret);
 }
 
-int resolve_entry(const struct lookup *lookup, struct dir_entry *ret)
+static int look_for_entry(const struct lookup *lookup, struct dir_entry *ret)
 {
     struct walk walk = { .lookup = lookup };
     char path[PATH_MAX];
@@ -308,4 +320,11 @@ int resolve_entry(const struct lookup *lookup, struct dir_entry *ret)
             r = find_entry(&walk, ret->directory, path, ret);
     }
     return r;
+}
+
+int resolve_entry(const struct lookup *lookup, struct dir_entry *ret)
+{
+    int r = look_for_entry(lookup, ret);
+
+    return r == 0 && was_covered(lookup, &ret->object) ? look_for_entry(lookup, ret) : r;
 }

@@ -22,10 +22,12 @@ SETTLE_SECONDS = 3
 
 
 def time_once(
-    engine: str, workload: Workload, workspace: Path, scale: float
+    engine: str, workload: Workload, workspace: Path, options: argparse.Namespace
 ) -> tuple[float, float]:
     """The seconds that the command took, and those that starting and ending the run added."""
-    prefix = [] if engine == "unconfined" else ["remit", "run", "--quiet", "--engine", engine, "--"]
+    policy = ["-p", options.policy.resolve()] if options.policy else []
+    confine = ["remit", "run", "--quiet", "--engine", engine, *policy, "--"]
+    prefix = [] if engine == "unconfined" else confine
     env = {"PATH": os.environ["PATH"], "HOME": f"{workspace.parent}/home"}
     (workspace / "out").mkdir()
     os.sync()
@@ -35,7 +37,7 @@ def time_once(
     result = subprocess.run(command, cwd=workspace, env=env, capture_output=True, text=True)
     elapsed = time.perf_counter() - started
 
-    if result.returncode != 0 or not workload.succeeded(workspace, result.stdout, scale):
+    if result.returncode != 0 or not workload.succeeded(workspace, result.stdout, options.scale):
         sys.exit(f"{workload.title} failed under {engine}:\n{result.stderr}")
     shutil.rmtree(workspace / "out")
     time.sleep(SETTLE_SECONDS if engine == "lsm" else 0)
@@ -57,10 +59,10 @@ def measure(workload: Workload, options: argparse.Namespace) -> list[str]:
         workspace.mkdir()
         Path(scratch, "home").mkdir()
         workload.prepare(workspace, options.scale)
-        time_once("unconfined", workload, workspace, options.scale)  # Warms up.
+        time_once("unconfined", workload, workspace, options)  # Warms up.
         for turn in range(options.rounds):
             for engine in contenders(turn, options.broker_rounds):
-                seconds, overhead = time_once(engine, workload, workspace, options.scale)
+                seconds, overhead = time_once(engine, workload, workspace, options)
                 inside[engine].append(seconds)
                 around[engine].append(overhead)
 
@@ -78,6 +80,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9, help="timed runs of each (9)")
     parser.add_argument("--broker-rounds", type=int, default=3, help="at most, of the broker (3)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the file counts (1)")
+    parser.add_argument("--policy", type=Path, help="in place of the default one")
     parser.add_argument("--scratch", default="/scratch", help="where to work (/scratch)")
     options = parser.parse_args()
     for name in set(options.workloads) - WORKLOADS.keys():

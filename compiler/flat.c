@@ -178,25 +178,12 @@ int policy_flatten(const struct policy *policy, struct buf *out, struct diag *di
     return 0;
 }
 
-bool policy_reads_need_broker(const struct policy *policy)
+bool policy_asks_about_reads(const struct policy *policy)
 {
-    uint32_t set_by_reads = 0, set_by_others = 0, binding_reads = 0, binding_others = 0;
-    bool asks = false, has_servers = false;
-
     foreach (layer, &policy->layers)
-        foreach (rule, &layer->bundle.tables.rules) {
-            has_servers |= rule->effect == EFFECT_SERVE;
-            if (rule->subject != SUBJECT_FILE) {
-                binding_others |= rule->when;
-                set_by_others |= rule->sets;
-            } else if (rule->effect == EFFECT_LABEL) {
-                set_by_reads |= rule->sets;
-            } else if (rule->ops & FILE_READ) {
-                binding_reads |= rule->when;
-                asks |= rule->effect == EFFECT_ASK;
-            }
-        }
-    /* A server is behind a broker of its own, which must know of every label at once. */
-    return asks || (set_by_reads & binding_others) || (set_by_others & binding_reads) ||
-           (has_servers && (set_by_reads || binding_reads));
+        foreach (rule, &layer->bundle.tables.rules)
+            if (rule->subject == SUBJECT_FILE && rule->effect == EFFECT_ASK &&
+                (rule->ops & FILE_READ))
+                return true;
+    return false;
 }

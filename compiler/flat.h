@@ -9,8 +9,5 @@
  */
 must_check int policy_flatten(const struct policy *policy, struct buf *out, struct diag *diag);
 
-/*
- * True if the kernel cannot decide reads alone, because it cannot wait: for an answer, for
- * connections to be cut, or to hear of a label that is set elsewhere.
- */
-bool policy_reads_need_broker(const struct policy *policy);
+/* Then the kernel cannot decide reads alone, because it cannot wait for the answer. */
+bool policy_asks_about_reads(const struct policy *policy);

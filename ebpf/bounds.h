@@ -32,5 +32,12 @@
 /* Execs that the broker has recorded and the kernel has yet to report; then one is logged twice. */
 #define EXPECTED_EXECS_MAX 1024
 
+/* Files that are mounted over the host's for a run, and the size of each; then it is refused. */
+#define COVERS_MAX 8
+#define COVER_BYTES_MAX (64 << 20)
+
+/* How often the broker looks whether the files beneath them have changed. */
+#define COVERS_RENEW_MS 1000
+
 /* For a killed cgroup to empty. Then its programs stay, for the next start to remove. */
 #define CGROUP_EMPTY_MS 5000

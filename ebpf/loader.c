@@ -67,13 +67,6 @@ static int resize_map(const struct programs *programs, const char *name, uint32_
     return map ? bpf_map__set_max_entries(map, entries) : -ENOENT;
 }
 
-static bool is_linux_6_1(void)
-{
-    struct utsname system = { 0 };
-
-    return uname(&system) < 0 || str_after(system.release, "6.1.");
-}
-
 static int leave_out(const struct programs *programs, const char *name)
 {
     struct bpf_program *program = bpf_object__find_program_by_name(programs->object, name);
@@ -88,7 +81,8 @@ static int leave_out_own(const struct programs *programs)
     return r < 0 ? r : resize_map(programs, "own_files", 1);
 }
 
-static int load(struct programs *programs, const struct buf *tables, uint64_t cgroup_id)
+static int load(struct programs *programs, const struct buf *tables, uint64_t cgroup_id,
+                bool on_linux_6_1)
 {
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "remit");
     const struct flat_header *header = (const struct flat_header *)tables->data;
@@ -108,7 +102,7 @@ static int load(struct programs *programs, const struct buf *tables, uint64_t cg
         r = leave_out_own(programs);
 
     /* There ftruncate has the same hook. Its Landlock does not cover truncation either. */
-    if (r == 0 && is_linux_6_1())
+    if (r == 0 && on_linux_6_1)
         r = leave_out(programs, "truncate");
     if (r == 0)
         r = bpf_object__load(programs->object);
@@ -146,9 +140,6 @@ static bool hooks_fire(const struct programs *programs)
 /* Early releases of 6.1 skip a hook while a preempted task is in it, which would fail open. */
 static bool hooks_can_be_skipped(void)
 {
-    if (!is_linux_6_1())
-        return false;
-
     struct btf *types = btf__load_vmlinux_btf();
     bool mended =
         types && btf__find_by_name_kind(types, "__bpf_prog_enter_recur", BTF_KIND_FUNC) > 0;
@@ -160,18 +151,20 @@ int programs_attach(const struct buf *tables, uint64_t cgroup_id, struct program
                     struct diag *diag)
 {
     cleanup(programs_freep) struct programs *programs = calloc(1, sizeof(*programs));
+    struct utsname system;
 
-    if (!programs)
-        return diag_errno(diag, -ENOMEM, "cannot load the eBPF programs");
+    if (!programs || uname(&system) < 0)
+        return diag_errno(diag, negative_errno(), "cannot load the eBPF programs");
     if (tables->size < sizeof(struct flat_header) ||
         ((const struct flat_header *)tables->data)->version != FLAT_VERSION)
         return diag_error(diag, -EPROTO, "remit's programs are of different versions");
 
     libbpf_set_print(keep_complaint);
-    if (hooks_can_be_skipped())
+    bool on_linux_6_1 = str_after(system.release, "6.1.");
+    if (on_linux_6_1 && hooks_can_be_skipped())
         return diag_error(diag, -EOPNOTSUPP,
                           "this kernel may skip an LSM program: update to the latest 6.1");
-    int r = load(programs, tables, cgroup_id);
+    int r = load(programs, tables, cgroup_id, on_linux_6_1);
     if (r < 0)
         return describe_failure(r, "load", diag);
     r = attach(programs);
@@ -208,6 +201,11 @@ int programs_pin(const struct programs *programs, const char *directory, struct 
 int programs_ring_fd(const struct programs *programs)
 {
     return map_fd(programs, "events");
+}
+
+int programs_labels_fd(const struct programs *programs)
+{
+    return map_fd(programs, LABELS_SECTION);
 }
 
 int programs_serve_fd(const struct programs *programs)

@@ -13,7 +13,11 @@ struct identity {
     uint64_t generation;
 };
 
-/* The programs' only writable data. The loader sets the first two before it attaches them. */
+/* The run's labels, one uint32_t: a map of its own, which each of remit's processes maps. */
+#define LABELS_SECTION ".data.labels"
+
+/* The rest of the programs' writable data. The loader sets the first two before it attaches them.
+ */
 struct run_scope {
     uint64_t cgroup_id;
     uint32_t slot_count;
@@ -21,7 +25,7 @@ struct run_scope {
     uint32_t cgroup_level; /* Zero until the agent has entered. */
     uint32_t broker;       /* Its thread group; zero again once it has died. */
     uint32_t enrolled;
-    uint32_t labels;
+    uint32_t unused;
     uint64_t lost; /* Denials for which the ring had no room. */
     struct identity vouched;
     uint64_t vouched_ops;
@@ -31,7 +35,6 @@ struct run_scope {
 enum serve_type {
     SERVE_ENROL,      /* Once: the caller is the broker. */
     SERVE_ENTER,      /* From the agent's first process. Fails unless that is in the cgroup. */
-    SERVE_LABEL,      /* The run has the labels in VALUE. */
     SERVE_CLAIM,      /* The run has made the file that is open as VALUE. */
     SERVE_VOUCH,      /* The broker may open that file for OPS, whatever the policy says. */
     SERVE_COUNT_LOST, /* Sets VALUE. */

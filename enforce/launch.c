@@ -166,6 +166,17 @@ static int make_shared_state(struct context *context, struct diag *diag)
     return r < 0 ? diag_errno(diag, r, "cannot make the run's shared memory") : 0;
 }
 
+static int load_programs(struct launch *launch, struct diag *diag)
+{
+    int r = lsm_load(&launch->lsm, launch->options->engine, &launch->context, diag);
+
+    if (r < 0)
+        return r;
+    launch->context.labels_fd = launch->lsm.labels;
+    r = context_map_labels(&launch->context);
+    return r < 0 ? diag_errno(diag, r, "cannot share the run's labels with the kernel") : 0;
+}
+
 int launch_prepare(const struct run_options *options, struct launch *launch, struct diag *diag)
 {
     char home[PATH_MAX];
@@ -179,6 +190,7 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
         .workspace = launch->workspace,
         .tmpdir = launch->tmpdir,
         .state_dir = launch->state_dir,
+        .labels_fd = -1,
         .egress = -1,
         .cgroups = { -1, -1 },
     };
@@ -213,7 +225,7 @@ int launch_prepare(const struct run_options *options, struct launch *launch, str
     if (r == 0)
         r = limits_prepare(&launch->context, &launch->cgroups, diag);
     if (r == 0)
-        r = lsm_load(&launch->lsm, options->engine, &launch->context, diag);
+        r = load_programs(launch, diag);
     policy_secrets(launch->context.policy, &secret_count);
     return r < 0 || secret_count > 0 ? r : launch_record_start(launch, true, diag);
 }

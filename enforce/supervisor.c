@@ -21,6 +21,7 @@
 #include "enforce/family.h"
 #include "enforce/helper_powers.h"
 #include "enforce/launch.h"
+#include "enforce/lsm/view.h"
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
@@ -196,22 +197,27 @@ static int start_warden(struct supervisor *supervisor, struct diag *diag)
                                   : 0;
 }
 
-static pid_t start_broker(struct supervisor *supervisor, struct diag *diag)
+static pid_t fork_broker(void *argument)
 {
+    struct supervisor *supervisor = argument;
     const struct launch *launch = supervisor->launch;
     const int own[] = { supervisor->serving.from, supervisor->orders.to, supervisor->ready.to,
                         supervisor->notes,        supervisor->done.from, launch->lsm.channel,
                         launch->lsm.ring,         launch->lsm.serve };
     size_t count = ARRAY_SIZE(own) + launch->inherited_count;
     cleanup_free int *kept = calloc(count, sizeof(*kept));
-    pid_t pid = -ENOMEM;
 
-    if (kept) {
-        memcpy(mempcpy(kept, own, sizeof(own)), launch->inherited,
-               launch->inherited_count * sizeof(*kept));
-        pid =
-            child_start("remit-broker", supervisor->context, kept, count, broker_main, supervisor);
-    }
+    if (!kept)
+        return -ENOMEM;
+    memcpy(mempcpy(kept, own, sizeof(own)), launch->inherited,
+           launch->inherited_count * sizeof(*kept));
+    return child_start("remit-broker", supervisor->context, kept, count, broker_main, supervisor);
+}
+
+static pid_t start_broker(struct supervisor *supervisor, struct diag *diag)
+{
+    pid_t pid = view_fork(&supervisor->launch->lsm.view, fork_broker, supervisor);
+
     if (pid < 0)
         return diag_errno(diag, pid, "cannot start the broker");
     close_fd(&supervisor->serving.from);

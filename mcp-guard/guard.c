@@ -138,6 +138,9 @@ static void step(struct guard *guard)
         guard->input_ended = true;
         guard->closing = monotonic_ms() + CLOSING_WAIT_MS;
     }
+    if (context_await_labels(session->context) < 0)
+        return;
+
     /* The client's side first: it sent these before it could have seen what the server has sent. */
     while (inbox_next(&guard->from_client, &frame))
         session_from_client(session, &frame);

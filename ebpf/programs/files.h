@@ -159,7 +159,7 @@ static __always_inline enum event_type examine(struct slot *slot, struct file *f
     return subject && !slot->walk.own && (ops & FLAT_CHANGES) ? EVENT_OUTSIDE_RUN : EVENT_POLICY;
 }
 
-/* The broker hears of a label before anything else that the run does, or the data stays put. */
+/* The report comes first: whoever sees the label waits until the broker has acted on that. */
 static __always_inline bool raise_labels(struct slot *slot, uint32_t ops)
 {
     uint32_t fresh = slot->walk.sets & ~slot->walk.labels;
@@ -171,7 +171,7 @@ static __always_inline bool raise_labels(struct slot *slot, uint32_t ops)
         count_lost();
         return false;
     }
-    __sync_fetch_and_or(&run.labels, fresh);
+    __sync_fetch_and_or(&run_labels, fresh);
     return true;
 }
 
@@ -192,7 +192,7 @@ static __always_inline bool judge_agents_open(struct slot *slot, struct file *fi
     if ((ops & FLAT_CHANGES) && file_type(file) != S_IFCHR)
         return slot_deny(slot, EVENT_AROUND_BROKER, ops);
 
-    slot->walk.labels = run.labels;
+    slot->walk.labels = run_labels;
     uint32_t refused = objection == EVENT_POLICY ? policy_refuses(slot, file, ops) : ops;
     if (!refused)
         return raise_labels(slot, ops);
@@ -240,7 +240,7 @@ static __always_inline bool judge_mapping(struct slot *slot, struct file *file,
     if (objection != EVENT_POLICY)
         return slot_deny(slot, objection, FLAT_EXEC);
     slot->walk.is_dir = false;
-    slot->walk.labels = run.labels;
+    slot->walk.labels = run_labels;
     slot->walk.own = false;
     return !policy_refuses(slot, file, FLAT_EXEC) || slot_deny(slot, EVENT_POLICY, FLAT_EXEC);
 }

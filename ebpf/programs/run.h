@@ -8,6 +8,7 @@
 #define PROC_DEPTH_MAX 16
 
 struct run_scope run;
+uint32_t run_labels SEC(LABELS_SECTION);
 
 enum role {
     ROLE_OUTSIDER,

@@ -48,8 +48,6 @@ int serve(struct kernel_request *request)
         return false;
     if (request->type == SERVE_CLAIM || request->type == SERVE_VOUCH)
         return note_file(request->type, request->value, request->ops);
-    if (request->type == SERVE_LABEL)
-        __sync_fetch_and_or(&run.labels, (uint32_t)request->value);
     request->value = run.lost;
-    return request->type == SERVE_LABEL || request->type == SERVE_COUNT_LOST;
+    return request->type == SERVE_COUNT_LOST;
 }

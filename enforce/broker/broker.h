@@ -41,6 +41,7 @@ struct broker {
     bool processes_share_fds; /* Not only threads do, or did. */
     struct summary *summary;
     struct ring *ring;      /* NULL unless the lsm engine is on. */
+    struct covers *covers;  /* NULL unless substitutes are mounted. */
     _Atomic unsigned waits; /* Also read without the lock. */
     int log_error;          /* Why a record could not be stored, once the user has been told. */
 };

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
+#include "enforce/lsm/covers.h"
 #include "enforce/net/held.h"
 
 /* The smallest page size: a read that stays inside one cannot fail halfway. */
@@ -128,6 +129,11 @@ int call_take_descriptor(struct call *call, int fd)
     if (taken == -EINVAL || taken == -ENOENT)
         taken = callers_take_descriptor(&call->broker->callers, call_pid(call), fd);
     return call_is_waiting(call) ? take_fd(&taken) : -ESRCH;
+}
+
+bool call_uncover(const void *call, const struct object *found)
+{
+    return covers_lift(((const struct call *)call)->broker, found);
 }
 
 int call_adopt_umask(struct call *call)

@@ -65,6 +65,9 @@ must_check int call_descriptor_object(const struct call *call, int fd, struct ob
 /* A copy of the caller's descriptor FD, where that is quick. Fall back on /proc if this fails. */
 must_check int call_try_taking(const void *call, int fd);
 
+/* A call that may be a change must reach the file itself, not the substitute mounted on it. */
+bool call_uncover(const void *call, const struct object *found);
+
 static inline struct lookup call_lookup(const struct call *call, int dir_fd, const char *path)
 {
     return (struct lookup){
@@ -73,6 +76,7 @@ static inline struct lookup call_lookup(const struct call *call, int dir_fd, con
         .dir_fd = dir_fd,
         .path = path,
         .take_descriptor = call_try_taking,
+        .uncover = call_uncover,
         .context = call,
     };
 }

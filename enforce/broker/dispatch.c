@@ -12,6 +12,7 @@
 #include "enforce/files/digests.h"
 #include "enforce/files/tree_lock.h"
 #include "enforce/files/vetting.h"
+#include "enforce/lsm/covers.h"
 #include "enforce/lsm/link.h"
 #include "enforce/sandbox.h"
 
@@ -83,6 +84,9 @@ int dispatch_call(struct call *call)
         return -EACCES;
     digests_wait_for_room(broker);
     link_drain(broker);
+    if (broker->of_server && context_await_labels(broker->context) < 0)
+        return -EACCES;
+    covers_catch_up(broker);
     vetting_settle(broker);
     if (call->number < 0 || call->number >= SYSCALL_NUMBERS || !routes[call->number].handle)
         return refuse(call);

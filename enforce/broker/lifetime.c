@@ -7,6 +7,7 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/words.h"
+#include "ebpf/bounds.h"
 #include "enforce/announce.h"
 #include "enforce/broker/startup.h"
 #include "enforce/broker/summary.h"
@@ -16,6 +17,7 @@
 #include "enforce/files/digests.h"
 #include "enforce/files/expected.h"
 #include "enforce/files/vetting.h"
+#include "enforce/lsm/covers.h"
 #include "enforce/lsm/link.h"
 #include "enforce/net/held.h"
 #include "enforce/privilege.h"
@@ -178,19 +180,27 @@ static void dismiss_leftovers(struct lifetime *lifetime)
         handle_events(lifetime, ms_until(deadline));
 }
 
+static void repeat_chore(struct broker *broker, void (*chore)(struct broker *), int64_t *due_ms,
+                         int period_ms)
+{
+    if (ms_until(*due_ms) > 0)
+        return;
+    LOCK_SCOPE(broker);
+    chore(broker);
+    *due_ms = monotonic_ms() + period_ms;
+}
+
 static void see_agent_out(struct lifetime *lifetime)
 {
-    int64_t sweep_ms =
-        lifetime->broker->takes_descriptors ? INT64_MAX : monotonic_ms() + HELD_SWEEP_MS;
+    struct broker *broker = lifetime->broker;
+    int64_t sweep_ms = broker->takes_descriptors ? INT64_MAX : monotonic_ms() + HELD_SWEEP_MS;
+    int64_t renew_ms = broker->covers ? monotonic_ms() + COVERS_RENEW_MS : INT64_MAX;
     bool children = reap(lifetime);
 
     while (lifetime->agent > 0 && lifetime->orders >= 0 && !lifetime->run_is_over) {
-        handle_events(lifetime, ms_until(sweep_ms));
-        if (ms_until(sweep_ms) == 0) {
-            LOCK_SCOPE(lifetime->broker);
-            held_sweep(lifetime->broker);
-            sweep_ms = monotonic_ms() + HELD_SWEEP_MS;
-        }
+        handle_events(lifetime, ms_until(sweep_ms < renew_ms ? sweep_ms : renew_ms));
+        repeat_chore(broker, held_sweep, &sweep_ms, HELD_SWEEP_MS);
+        repeat_chore(broker, covers_renew, &renew_ms, COVERS_RENEW_MS);
         children = reap(lifetime);
     }
     if (children && !lifetime->run_is_over)

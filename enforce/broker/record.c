@@ -7,7 +7,6 @@
 #include "enforce/announce.h"
 #include "enforce/broker/summary.h"
 #include "enforce/files/expected.h"
-#include "enforce/lsm/link.h"
 
 static const char *call_exe(const struct call *call)
 {
@@ -47,8 +46,7 @@ int record_labels(struct call *call, uint32_t labels, struct audit_event cause)
         return 0;
     cause.pid = call_pid(call);
     cause.exe = call_exe(call);
-    int r = context_raise(context, labels, &cause);
-    return r < 0 ? r : link_share_labels(call->broker);
+    return context_raise(context, labels, &cause);
 }
 
 static bool changes_contents(const char *op)

@@ -16,6 +16,7 @@
 #include "enforce/files/tree_lock.h"
 #include "enforce/kernel.h"
 #include "enforce/landlock.h"
+#include "enforce/lsm/covers.h"
 #include "enforce/lsm/link.h"
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
@@ -77,6 +78,22 @@ static int part_from_agent(void)
     return r < 0 ? r : waits_prepare();
 }
 
+/* Where nothing can be mounted, the run still works as it should, at the broker's speed. */
+static void show_substitutes(struct broker *broker)
+{
+    struct diag diag = { 0 };
+    int r = covers_start(broker);
+
+    if (r == 0)
+        return;
+    broker->lsm.decides_reads = false;
+    diag_note(&diag,
+              "warning: reads go through the broker, since the run's own resolver settings and "
+              "roots cannot be mounted: %s",
+              strerror(-r));
+    diag_flush(&diag);
+}
+
 static int start_agent(struct broker *broker, const struct broker_plan *plan, pid_t *ret_agent,
                        struct diag *diag)
 {
@@ -120,8 +137,6 @@ static int prepare_to_serve(struct broker *broker, const struct broker_plan *pla
         r = digests_start(broker);
     if (r == 0)
         r = inherited_adopt(broker, agent, plan->inherited, plan->inherited_count);
-    if (r == 0)
-        r = link_share_labels(broker);
     release_streams();
     for (size_t i = 0; i < plan->inherited_count; i++)
         if (plan->inherited[i] > STDERR_FILENO)
@@ -148,6 +163,7 @@ int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *r
     r = link_start(broker);
     if (r < 0)
         return diag_errno(diag, r, "cannot reach the eBPF programs");
+    show_substitutes(broker);
     r = start_agent(broker, plan, ret_agent, diag);
     if (r < 0)
         return r;

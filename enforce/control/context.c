@@ -1,5 +1,6 @@
 #include "enforce/control/context.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -36,6 +37,17 @@ int context_raise(const struct context *context, uint32_t labels, const struct a
                                            cause->exe,    cause->op, cause->path };
     cleanup_fd int reply = request(context, words);
     return reply < 0 ? reply : context_answer(reply) ? 0 : -EIO;
+}
+
+int context_await_labels(const struct context *context)
+{
+    const int look_ms = 1; /* Each label is set only once, so nobody is woken for it. */
+    struct pollfd warden = { .fd = context->warden };
+
+    while (context_labels(context) & ~context->state->settled)
+        if (poll(&warden, 1, look_ms) > 0)
+            return -ECANCELED;
+    return 0;
 }
 
 int context_deny(const struct context *context, struct audit_event event, struct rule rule)
@@ -111,20 +123,30 @@ const char *ending_text(enum ending ending)
 void context_fds(const struct context *context, int ret[CONTEXT_FDS])
 {
     const int fds[CONTEXT_FDS] = {
-        spool_fd(context->spool), context->state_fd,   context->warden,     context->notes,
-        context->egress,          context->cgroups[0], context->cgroups[1],
+        spool_fd(context->spool), context->state_fd, context->labels_fd,  context->warden,
+        context->notes,           context->egress,   context->cgroups[0], context->cgroups[1],
     };
 
     memcpy(ret, fds, sizeof(fds));
 }
 
+static void *map_shared(int fd, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+int context_map_labels(struct context *context)
+{
+    context->labels = context->labels_fd < 0
+                          ? &context->state->raised
+                          : map_shared(context->labels_fd, sizeof(*context->labels));
+    return context->labels ? 0 : negative_errno();
+}
+
 int context_map_state(struct context *context)
 {
-    void *state = mmap(NULL, sizeof(*context->state), PROT_READ | PROT_WRITE, MAP_SHARED,
-                       context->state_fd, 0);
-
-    if (state == MAP_FAILED)
-        return negative_errno();
-    context->state = state;
-    return 0;
+    context->state = map_shared(context->state_fd, sizeof(*context->state));
+    return context->state ? context_map_labels(context) : negative_errno();
 }

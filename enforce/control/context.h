@@ -28,8 +28,8 @@ enum ending {
 
 /* In memory that remit's processes map, and the agent cannot. */
 struct run_state {
-    _Atomic uint32_t raised;  /* The labels that decisions must go by. */
-    _Atomic uint32_t settled; /* Those whose connections have been cut as well. */
+    _Atomic uint32_t raised;  /* The context's labels, unless the kernel keeps them. */
+    _Atomic uint32_t settled; /* Those that are recorded, and whose connections have been cut. */
     _Atomic int ending;
     _Atomic bool ending_told; /* To the user. */
     bool watched;             /* For `remit learn`: see record_use. */
@@ -47,6 +47,8 @@ struct context {
     char **environment; /* A confined process's. */
     struct run_state *state;
     int state_fd;
+    _Atomic uint32_t *labels; /* Those that decisions must go by. */
+    int labels_fd; /* The eBPF programs' map of them; negative in a run of the broker engine. */
     int cgroups[LIMIT_CGROUPS]; /* Each a cgroup.procs that confined processes join, or negative. */
     int warden;                 /* Hangs up when the run is over: a helper then exits. */
     int notes;                  /* Denials, for the closing summary. */
@@ -55,7 +57,7 @@ struct context {
 
 static inline uint32_t context_labels(const struct context *context)
 {
-    return context->state->raised;
+    return *context->labels;
 }
 
 /*
@@ -64,6 +66,13 @@ static inline uint32_t context_labels(const struct context *context)
  */
 must_check int context_raise(const struct context *context, uint32_t labels,
                              const struct audit_event *cause);
+
+/*
+ * The kernel sets a label and hands the data over at once, since it cannot wait. So whoever takes
+ * bytes from the run calls this before acting on them: it returns when every label has been
+ * recorded and has cut its connections. -ECANCELED if the run ends first.
+ */
+must_check int context_await_labels(const struct context *context);
 
 /* Records EVENT as denied by RULE, and has it named in the summary. Returns -EACCES. */
 int context_deny(const struct context *context, struct audit_event event, struct rule rule);
@@ -93,8 +102,9 @@ void context_end_run(const struct context *context, enum ending ending);
 const char *ending_text(enum ending ending);
 
 /* Every descriptor of CONTEXT, for a process that is about to close the rest. Some may be -1. */
-#define CONTEXT_FDS (5 + LIMIT_CGROUPS)
+#define CONTEXT_FDS (6 + LIMIT_CGROUPS)
 void context_fds(const struct context *context, int ret[CONTEXT_FDS]);
 
-/* Maps CONTEXT's state_fd. */
+/* Maps CONTEXT's state_fd and labels_fd; or the second alone, once it is known. */
 must_check int context_map_state(struct context *context);
+must_check int context_map_labels(struct context *context);

@@ -178,7 +178,8 @@ int helper_attach(struct context *ret, int ret_fds[HELPER_FDS_MAX], struct diag 
 
     *ret = (struct context){ 0 };
     int *const slots[CONTEXT_FDS - 1] = {
-        &ret->state_fd, &ret->warden, &ret->notes, &ret->egress, &ret->cgroups[0], &ret->cgroups[1],
+        &ret->state_fd, &ret->labels_fd,  &ret->warden,     &ret->notes,
+        &ret->egress,   &ret->cgroups[0], &ret->cgroups[1],
     };
     for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
         *slots[i] = claim_fd(fd++);

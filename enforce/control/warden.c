@@ -67,7 +67,7 @@ static void raise_labels(struct warden *warden, struct words *request)
         return;
 
     /* In this order: no new connection slips past the cut, and no data is handed over before it. */
-    state->raised |= labels;
+    *warden->context->labels |= labels;
     if (labels && warden->plan->cutter >= 0 && egress_cut(warden->plan->cutter) < 0) {
         end_run(warden, ENDING_PROXY_DIED);
         return;

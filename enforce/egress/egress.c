@@ -84,20 +84,26 @@ static pid_t spawn_proxy(const struct context *context, const struct egress_plan
     return helper_spawn(context, &helper, diag);
 }
 
+bool egress_is_needed(const struct policy *policy)
+{
+    size_t secret_count = 0;
+
+    policy_secrets(policy, &secret_count);
+    return policy_needs_proxy(policy) || secret_count > 0;
+}
+
 int egress_start(const struct context *context, const struct egress_plan *plan, struct egress *ret,
                  struct diag *diag)
 {
     cleanup_fd int channel = -1, cutter = -1;
     char **environment = NULL;
-    size_t secret_count = 0;
     struct pin pin;
     pid_t pid = 0;
 
     for (size_t i = 0; plan->pinned_hosts && plan->pinned_hosts[i]; i++)
         if (pin_parse(plan->pinned_hosts[i], &pin, diag) < 0)
             return -EINVAL;
-    policy_secrets(context->policy, &secret_count);
-    if (policy_needs_proxy(context->policy) || secret_count > 0) {
+    if (egress_is_needed(context->policy)) {
         pid = spawn_proxy(context, plan, &channel, &cutter, diag);
         int r = pid < 0 ? pid : await_greeting(cutter, &environment, diag);
         if (r < 0)

@@ -17,6 +17,8 @@ struct egress_plan {
     char *const *variables;
 };
 
+bool egress_is_needed(const struct policy *policy);
+
 /*
  * Returns once the secrets have been fetched. Call before CONTEXT's environment and egress are set.
  * The caller frees the environment, which is one allocation.

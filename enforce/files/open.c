@@ -124,7 +124,8 @@ static int open_existing(struct call *call, struct object *object, int flags)
     if (!regular && !object_is(object, S_IFDIR))
         return device_open(call, object, flags);
 
-    cleanup_fd int fd = regular && ops == FILE_READ ? net_substitute_file(call, object) : -ENOENT;
+    cleanup_fd int fd =
+        regular && ops == FILE_READ ? substitute_for(call->broker, object) : -ENOENT;
     if (fd == -ENOENT)
         fd = proc_reopen(&call->broker->proc, object->fd, flags);
     return fd < 0 ? fd : call_answer_fd(call, fd, flags);

@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
+#include "base/array.h"
 #include "base/helper_path.h"
 #include "base/io.h"
 #include "base/message.h"
@@ -19,8 +20,9 @@
 #include "compiler/flat.h"
 #include "compiler/flat_format.h"
 #include "ebpf/shared.h"
+#include "enforce/egress/egress.h"
 #include "enforce/lsm/protocol.h"
-#include "enforce/lsm/substitutes.h"
+#include "enforce/lsm/view.h"
 
 #define ACTIVE_LSMS "/sys/kernel/security/lsm"
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
@@ -108,13 +110,13 @@ static int start_loader(struct lsm *lsm, struct diag *diag)
     return 0;
 }
 
-/* Sends FDS, and gives the reply's verdict. DIAG gets its lines. */
-static int ask_loader(const struct lsm *lsm, const int *fds, size_t fd_count,
-                      int ret_fds[LSM_FD_COUNT], struct diag *diag)
+/* Sends ORDER with FDS, and gives the reply's verdict. DIAG gets its lines. */
+static int ask_loader(const struct lsm *lsm, struct lsm_order order, const int *fds,
+                      size_t fd_count, int ret_fds[LSM_FD_COUNT], struct diag *diag)
 {
     struct lsm_reply reply = { 0 };
 
-    int r = message_send(lsm->channel, "", 1, fds, fd_count);
+    int r = message_send(lsm->channel, &order, sizeof(order), fds, fd_count);
     if (r == 0)
         r = message_receive(lsm->channel, &reply, sizeof(reply), ret_fds, LSM_FD_COUNT);
     if (r != sizeof(reply))
@@ -128,15 +130,17 @@ static int load_tables(struct lsm *lsm, const struct buf *tables, int parent_cgr
 {
     cleanup_fd int file = or_errno(memfd_create("tables", MFD_CLOEXEC));
     const int sent[] = { file, parent_cgroup };
-    int received[LSM_FD_COUNT] = { -1, -1 };
+    int received[LSM_FD_COUNT] = { -1, -1, -1 };
 
     int r = file < 0 ? file : write_all(file, tables->data, tables->size);
     if (r == 0)
         r = or_errno(lseek(file, 0, SEEK_SET));
     if (r < 0)
         return diag_errno(diag, r, "cannot pass the policy to " LSM_PROGRAM);
-    r = ask_loader(lsm, sent, parent_cgroup < 0 ? 1 : 2, received, diag);
+    r = ask_loader(lsm, (struct lsm_order){ LSM_LOAD, .keeps_view = lsm->view != NULL }, sent,
+                   parent_cgroup < 0 ? 1 : 2, received, diag);
     lsm->ring = received[LSM_FD_RING];
+    lsm->labels = received[LSM_FD_LABELS];
     lsm->serve = received[LSM_FD_SERVE];
     return r == 0 && !lsm_is_on(lsm) ? diag_errno(diag, -EMFILE, "cannot use the programs") : r;
 }
@@ -158,19 +162,32 @@ static int load_policy(struct lsm *lsm, const struct context *context, struct di
 {
     cleanup_buf struct buf tables = { 0 };
 
+    lsm->decides_reads = !policy_asks_about_reads(context->policy);
+    if (!lsm->decides_reads || !egress_is_needed(context->policy))
+        view_close(&lsm->view);
+
     int r = policy_flatten(context->policy, &tables, diag);
-    if (r == 0)
-        r = load_tables(lsm, &tables, limiting_cgroup(context), diag);
-    lsm->decides_reads = r == 0 && !policy_reads_need_broker(context->policy) &&
-                         !substitutes_are_needed(context->policy);
-    return r;
+    return r < 0 ? r : load_tables(lsm, &tables, limiting_cgroup(context), diag);
+}
+
+/* Now, since the loader mounts what the broker says: only root may choose the namespace. */
+static int offer_view(struct lsm *lsm, struct diag *diag)
+{
+    const struct lsm_order order = { .type = LSM_VIEW };
+    cleanup_fd int namespace = view_open(&lsm->view);
+
+    lsm->view_error = namespace < 0 ? namespace : 0;
+    int r = message_send(lsm->channel, &order, sizeof(order), &namespace, namespace >= 0);
+    return r < 0 ? diag_errno(diag, r, LSM_PROGRAM " did not start") : 0;
 }
 
 static int begin(struct lsm *lsm, struct diag *diag)
 {
     int r = rule_out(diag);
 
-    return r < 0 ? r : start_loader(lsm, diag);
+    if (r == 0)
+        r = start_loader(lsm, diag);
+    return r < 0 ? r : offer_view(lsm, diag);
 }
 
 static int fall_back(struct lsm *lsm, enum engine engine, int error, const struct diag *causes,
@@ -206,8 +223,10 @@ void lsm_end(struct lsm *lsm)
     if (lsm->channel >= 0 && shutdown(lsm->channel, SHUT_WR) == 0)
         while (read(lsm->channel, &byte, 1) > 0)
             continue;
+    view_close(&lsm->view);
     close_fd(&lsm->channel);
     close_fd(&lsm->ring);
+    close_fd(&lsm->labels);
     close_fd(&lsm->serve);
     lsm->decides_reads = false;
 }
@@ -236,9 +255,29 @@ int lsm_enter(const struct lsm *lsm)
 
     int r = message_pair(&proof, &unused);
     if (r == 0)
-        r = ask_loader(lsm, &proof, 1, none, &diag);
+        r = ask_loader(lsm, (struct lsm_order){ .type = LSM_ADMIT }, &proof, 1, none, &diag);
     diag_flush(&diag);
     return r < 0 ? r : lsm_request(lsm, (struct kernel_request){ .type = SERVE_ENTER }, NULL);
+}
+
+int lsm_cover(const struct lsm *lsm, size_t slot, int original, int contents)
+{
+    const struct lsm_order order = { LSM_COVER, .slot = (uint8_t)slot };
+    const int sent[] = { original, contents };
+    int received[LSM_FD_COUNT] = { -1, -1, -1 };
+    cleanup_diag struct diag unused = { 0 };
+
+    int r = ask_loader(lsm, order, sent, ARRAY_SIZE(sent), received, &unused);
+    return r < 0 ? r : received[0] < 0 ? -EMFILE : received[0];
+}
+
+int lsm_uncover(const struct lsm *lsm, size_t slot)
+{
+    const struct lsm_order order = { LSM_COVER, .slot = (uint8_t)slot };
+    cleanup_diag struct diag unused = { 0 };
+    int none[LSM_FD_COUNT];
+
+    return ask_loader(lsm, order, NULL, 0, none, &unused);
 }
 
 int lsm_request(const struct lsm *lsm, struct kernel_request request, uint64_t *ret_value)

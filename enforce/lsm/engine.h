@@ -10,10 +10,13 @@ struct kernel_request; /* Of ebpf/shared.h. */
 struct lsm {
     int channel; /* To remit-lsm; it hangs up if that dies. */
     int ring;
+    int labels;
     int serve;
     bool decides_reads; /* Else they are handed to the broker, as in its own engine. */
+    struct view *view;  /* Where to start the broker, if its run needs covers; else NULL. */
+    int view_error;     /* Why none could be made. */
 };
-#define LSM_NONE ((struct lsm){ .channel = -1, .ring = -1, .serve = -1 })
+#define LSM_NONE ((struct lsm){ .channel = -1, .ring = -1, .labels = -1, .serve = -1 })
 
 static inline bool lsm_is_on(const struct lsm *lsm)
 {
@@ -37,6 +40,10 @@ must_check int lsm_probe(struct diag *diag);
 
 /* For the agent's first process, before it is confined: joins the cgroup. */
 must_check int lsm_enter(const struct lsm *lsm);
+
+/* Mounts a copy of CONTENTS over ORIGINAL, in place of what SLOT had. Returns that mount. */
+must_check int lsm_cover(const struct lsm *lsm, size_t slot, int original, int contents);
+must_check int lsm_uncover(const struct lsm *lsm, size_t slot);
 
 /* RET_VALUE may be NULL. */
 int lsm_request(const struct lsm *lsm, struct kernel_request request, uint64_t *ret_value);

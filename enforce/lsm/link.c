@@ -85,13 +85,6 @@ bool link_exec_was_recorded(const struct broker *broker, pid_t pid, const char *
     return recorded && str_equal(recorded, path);
 }
 
-int link_share_labels(const struct broker *broker)
-{
-    uint32_t labels = context_labels(broker->context);
-
-    return labels ? tell(broker, SERVE_LABEL, 0, labels) : 0;
-}
-
 static void record_losses(struct broker *broker)
 {
     uint64_t lost = 0;

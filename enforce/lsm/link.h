@@ -19,9 +19,6 @@ void link_vouch(const struct broker *broker, int fd, unsigned ops);
 void link_expect_exec(const struct broker *broker, pid_t pid, const char *path);
 bool link_exec_was_recorded(const struct broker *broker, pid_t pid, const char *path);
 
-/* Passes on the run's labels. Unless this returns 0, what has set them must not happen. */
-must_check int link_share_labels(const struct broker *broker);
-
 /*
  * Logs every event that the programs have sent so far, and sets the labels among them. Do it
  * before judging a call, so that the verdict and the log's order follow what went before.

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
-#include "base/array.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -47,7 +46,7 @@ static const struct substitute {
     const char *path;
     const char *first_lines; /* NULL: the proxy's authority, for programs that read no variable. */
     void (*edit)(const struct policy *policy, char *line, struct buf *out); /* NULL keeps none. */
-} substitutes[] = {
+} substitutes[SUBSTITUTE_COUNT] = {
     { "/etc/resolv.conf", "nameserver " STUB_ADDRESS "\nsearch .\n", NULL },
     { "/etc/hosts", "", edit_hosts },
     { "/etc/nsswitch.conf", "hosts: files dns\n", edit_switch },
@@ -56,12 +55,12 @@ static const struct substitute {
 };
 
 /* Any of them may be a link, to a name such as stub-resolv.conf. */
-static bool applies(const struct substitute *substitute, const struct object *object)
+static bool leads_to(const char *path, const struct object *object)
 {
     struct statx file;
 
-    return strstr(path_last(object->path), path_last(substitute->path)) &&
-           statx(AT_FDCWD, substitute->path, 0, STATX_BASIC_STATS | STATX_BTIME, &file) == 0 &&
+    return strstr(path_last(object->path), path_last(path)) &&
+           statx(AT_FDCWD, path, 0, STATX_BASIC_STATS | STATX_BTIME, &file) == 0 &&
            stat_same_file(&file, &object->stat);
 }
 
@@ -92,18 +91,28 @@ static int seal(const char *name, const struct buf *text)
     return r < 0 ? r : take_fd(&fd);
 }
 
-int net_substitute_file(struct call *call, const struct object *object)
+const char *substitute_path(const struct context *context, size_t index)
 {
-    if (call->broker->context->egress < 0 || !object_is(object, S_IFREG))
-        return -ENOENT;
-    for (size_t i = 0; i < ARRAY_SIZE(substitutes); i++) {
-        cleanup_buf struct buf text = { 0 };
+    bool has_contents = substitutes[index].first_lines || context->state->authority[0];
 
-        if ((!substitutes[i].first_lines && !call->broker->context->state->authority[0]) ||
-            !applies(&substitutes[i], object))
-            continue;
-        int r = compose(call->broker, &substitutes[i], object, &text);
-        return r < 0 ? r : seal(path_last(substitutes[i].path), &text);
+    return context->egress >= 0 && has_contents ? substitutes[index].path : NULL;
+}
+
+int substitute_compose(const struct broker *broker, size_t index, const struct object *original)
+{
+    cleanup_buf struct buf text = { 0 };
+    int r = compose(broker, &substitutes[index], original, &text);
+
+    return r < 0 ? r : seal(path_last(substitutes[index].path), &text);
+}
+
+int substitute_for(const struct broker *broker, const struct object *object)
+{
+    for (size_t i = 0; i < SUBSTITUTE_COUNT; i++) {
+        const char *path = substitute_path(broker->context, i);
+
+        if (path && leads_to(path, object))
+            return substitute_compose(broker, i, object);
     }
     return -ENOENT;
 }

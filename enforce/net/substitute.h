@@ -1,9 +1,19 @@
-/* The resolver's settings as the run sees them: they lead every lookup to the egress proxy. */
+/* The files through which a run finds the egress proxy: the resolver's, and the trusted roots. */
 #pragma once
 
-#include "enforce/broker/call.h"
+#include "base/object.h"
+#include "enforce/broker/broker.h"
 
 #define STUB_ADDRESS "127.0.0.53"
+#define SUBSTITUTE_COUNT 5
 
-/* For a permitted read-only open of OBJECT: a sealed file to give instead, or -ENOENT for none. */
-must_check int net_substitute_file(struct call *call, const struct object *object);
+/* The file that a substitute stands for; NULL if this run does without that one. */
+const char *substitute_path(const struct context *context, size_t index);
+
+/* Returns a sealed file. ORIGINAL is what the substitute's path leads to. */
+must_check int substitute_compose(const struct broker *broker, size_t index,
+                                  const struct object *original);
+
+/* For a permitted read-only open of a regular file: what to give instead, or -ENOENT for nothing.
+ */
+must_check int substitute_for(const struct broker *broker, const struct object *object);

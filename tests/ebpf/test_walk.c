@@ -257,19 +257,17 @@ static void test_which_policies_hand_reads_over(void **state)
         { "use default", false },
         { "ask write exec \"/a\"", false },
         { "ask read \"/a\"", true },
-        { "label l on read \"/a\" deny read write \"/b\" when l", false },
-        { "label l on read \"/a\" deny connect \"*\" when l", true },
-        { "label l on connect \"a.test:1\" deny read \"/b\" when l", true },
-        { "label l on read \"/a\" server s { run \"s\" }", true },
-        { "server s { run \"s\" label l on call \"t\" } deny read \"/b\" when l", true },
-        { "server s { run \"s\" label l on call \"t\" } deny connect \"*\" when l", false },
+        { "label l on read \"/a\" ask read \"/b\" when l", true },
+        { "label l on read \"/a\" ask connect \"*\" when l", false },
+        { "label l on connect \"a.test:1\" deny read \"/b\" when l", false },
+        { "label l on read \"/a\" server s { run \"s\" ask call \"t\" }", false },
     };
 
     (void)state;
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         cleanup_policy struct policy *policy = load(cases[i].text);
 
-        if (policy_reads_need_broker(policy) != cases[i].handed_over)
+        if (policy_asks_about_reads(policy) != cases[i].handed_over)
             fail_msg("%s", cases[i].text);
     }
 }

@@ -65,6 +65,12 @@ def settings(pytestconfig):
     )
 
 
+@pytest.fixture
+def needs_lsm(settings):
+    if settings.engine != "lsm":
+        pytest.skip("needs --engine=lsm, which the guest stage of scripts/test gives it")
+
+
 @pytest.fixture(params=["root", "user"])
 def account(request):
     """Makes a test run twice. Narrow it with parametrize("account", ["user"], indirect=True).

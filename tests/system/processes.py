@@ -60,3 +60,15 @@ def remit_processes(supervisor):
     named = {each.name: each for each in reversed(others)}
     helpers = {role: named[f"remit-{role}"] for role in ("recorder", "warden", "broker")}
     return dict(supervisor=root, **helpers, **{"loader": each for each in loaders(supervisor)})
+
+
+@contextlib.contextmanager
+def broker_stopped(box, supervisor):
+    """Whatever the run still does meanwhile is not handed over."""
+    broker = remit_processes(supervisor)["broker"]
+    broker.send(signal.SIGSTOP)
+    try:
+        box.wait_until(broker.is_stopped, "the broker to stop")
+        yield
+    finally:
+        broker.send(signal.SIGCONT)

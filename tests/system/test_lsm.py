@@ -21,13 +21,10 @@ POLICY = WORKSPACE_ONLY + 'deny read "**/.env"\ndeny exec "$WORKSPACE/data"\n'
 CGROUPS = Path("/sys/fs/cgroup")
 PINS = Path("/sys/fs/bpf/remit")
 
-pytestmark = pytest.mark.parametrize("account", ["user"], indirect=True)
-
-
-@pytest.fixture(autouse=True)
-def needs_the_engine(settings):
-    if settings.engine != "lsm":
-        pytest.skip("needs --engine=lsm, which the guest stage of scripts/test gives it")
+pytestmark = [
+    pytest.mark.parametrize("account", ["user"], indirect=True),
+    pytest.mark.usefixtures("needs_lsm"),
+]
 
 
 def cgroup_of(pid):
@@ -169,15 +166,10 @@ def test_a_full_ring_refuses_execs_and_counts_denials(box):
     inside.call(os.chdir, folder)
     inside.call(subprocess.check_call, "./program")
 
-    broker = processes.remit_processes(agent.process)["broker"]
-    broker.send(signal.SIGSTOP)
-    try:
-        box.wait_until(broker.is_stopped, "the broker to stop")
+    with processes.broker_stopped(box, agent.process):
         assert inside.call(burst, count) == {"EACCES"}
         assert inside.attempt(subprocess.check_call, "./program") == "EACCES"
         assert inside.call(calls.read, "file") == "text"
-    finally:
-        broker.send(signal.SIGCONT)
     agent.process.finish()
 
     records = box.records()
@@ -230,33 +222,6 @@ def test_the_programs_check_the_broker(box):
         result = box.unconfined([*command, script], as_root=True, status=None)
         assert result.stdout == "text" + shown, result.stderr
         assert (box.read("file"), box.read(".env")) == ("changed\n", left)
-
-
-def test_a_label_is_set_and_obeyed_in_the_kernel(box):
-    for name in "private", "public", "moving", "late":
-        box.write(name)
-    policy = WORKSPACE_ONLY + (
-        'label seen on read "$WORKSPACE/private" deny read write "$WORKSPACE/public" when seen\n'
-        'label moved on read "$WORKSPACE/moving" deny read "$WORKSPACE/late" when moved'
-    )
-    with box.agent(policy=policy) as agent:
-        assert agent.attempt(calls.read, "public") == agent.attempt(calls.write, "public") == "ok"
-        broker = processes.remit_processes(agent.process)["broker"]
-        broker.send(signal.SIGSTOP)
-        try:
-            box.wait_until(broker.is_stopped, "the broker to stop")
-            assert agent.attempt(calls.read, "private") == "ok"
-            assert agent.attempt(calls.read, "public") == "EACCES"
-        finally:
-            broker.send(signal.SIGCONT)
-        assert agent.attempt(os.unlink, "public") == "EACCES"
-
-        assert agent.attempt(calls.read, "late") == "ok"
-        agent.call(os.rename, "moving", "moved")
-        assert agent.attempt(calls.read, "late") == "EACCES"
-    assert [each["path"] for each in box.records(op="label")] == [
-        f"{box.workspace}/{name}" for name in ("private", "moving")
-    ]
 
 
 def test_the_hybrid_layout_and_auto(box):

@@ -4,15 +4,12 @@ import os
 import random
 import resource
 import shutil
-import socket
 import subprocess
 
 import pytest
 
 import calls
 import processes
-from network_fixtures import under
-from servers import Server, echo
 from undoing import one_user, state, undo
 
 NAMES = ["a", "b", "ab", "é"]
@@ -126,41 +123,3 @@ def test_an_exec_needs_a_record_but_no_right_to_read(box):
     assert [(each["op"], each["verdict"]) for each in box.records(path=program)] == [
         ("exec", "allow")
     ]
-
-
-def replace_lookup_settings(box, server="127.0.0.53", hosts="localhost"):
-    """In a mount namespace, which needs root."""
-    files = {
-        "resolv.conf": f"nameserver {server}\n# the host's\n",
-        "nsswitch.conf": "hosts: files dns\n",
-        "hosts": f"127.0.0.1 {hosts}\n",
-    }
-    if not all(os.path.exists(f"/etc/{name}") for name in files):
-        pytest.skip("this machine lacks one of the resolver's files, so none can be mounted there")
-    mounts = [
-        f"mount --bind {box.write(box.outside / name, text)} /etc/{name}"
-        for name, text in files.items()
-    ]
-    box.wrapper = ["unshare", "--mount", "sh", "-c", " && ".join([*mounts, 'exec "$@"']), "sh"]
-
-
-@pytest.mark.parametrize("account", ["root"], indirect=True)
-@pytest.mark.parametrize("address", ["127.0.0.53", "127.0.0.2"])
-def test_the_resolver_is_remits_whatever_the_hosts_is(box, address):
-    replace_lookup_settings(box, server=address)
-    with Server(echo) as server, box.agent(**under('allow connect "api.test:*"')) as agent:
-        agent.call(lambda to: socket.create_connection(to).close(), ("api.test", server.port))
-        seen = agent.call(calls.read, "/etc/resolv.conf")
-    assert seen.startswith("nameserver 127.0.0.53\n")
-    assert ("the host's" in seen) == (box.settings.engine == "lsm" and address == "127.0.0.53")
-
-
-@pytest.mark.parametrize("account", ["root"], indirect=True)
-def test_an_allowed_name_in_the_hosts_file_is_reached(box):
-    replace_lookup_settings(box, hosts="localhost api.test")
-    with Server(echo) as server, box.agent(**under('allow connect "api.test:*"')) as agent:
-        reached = [
-            agent.attempt(lambda to: socket.create_connection(to).close(), (host, server.port))
-            for host in ("api.test", "localhost")
-        ]
-    assert reached == ["ok", "EACCES"]

@@ -1,26 +1,36 @@
 /* remit-lsm: loads a run's eBPF programs, and clears up after it. See enforce/lsm/protocol.h. */
-#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "base/array.h"
 #include "base/io.h"
 #include "base/message.h"
 #include "compiler/bounds.h"
 #include "compiler/flat_format.h"
 #include "ebpf/loader.h"
+#include "ebpf/mounts.h"
 #include "ebpf/site.h"
 #include "enforce/lsm/protocol.h"
 
 #define CHANNEL STDIN_FILENO
 
-/* The first descriptor must be there. */
-static int receive_fds(int *ret, size_t count)
-{
-    char byte;
-    int r = message_receive(CHANNEL, &byte, sizeof(byte), ret, count);
+struct order {
+    struct lsm_order head;
+    int fds[LSM_ORDER_FDS];
+};
+#define NO_ORDER ((struct order){ .fds = { -1, -1 } })
 
-    return r < 0 ? r : ret[0] < 0 ? -EPROTO : 0;
+static void order_close(struct order *order)
+{
+    for (size_t i = 0; i < LSM_ORDER_FDS; i++)
+        close_fd(&order->fds[i]);
+}
+
+/* Returns its type. */
+static int receive(struct order *ret)
+{
+    int r = message_receive(CHANNEL, &ret->head, sizeof(ret->head), ret->fds, LSM_ORDER_FDS);
+
+    return r < 0 ? r : r == sizeof(ret->head) ? ret->head.type : -EPROTO;
 }
 
 static int reply(int error, struct diag *diag, const int *fds, size_t fd_count)
@@ -29,20 +39,15 @@ static int reply(int error, struct diag *diag, const int *fds, size_t fd_count)
 
     snprintf(message.lines, sizeof(message.lines), "%s", buf_str(&diag->text));
     diag_free(diag);
-    int r = message_send(CHANNEL, &message, sizeof(message), fds, fd_count);
-    return error < 0 ? error : r;
+    return message_send(CHANNEL, &message, sizeof(message), fds, fd_count);
 }
 
-static int admit_agent(const struct site *site, struct diag *diag)
+static int admit_agent(const struct site *site, int proof, struct diag *diag)
 {
-    cleanup_fd int proof = -1;
     struct ucred maker;
     socklen_t size = sizeof(maker);
 
-    int r = receive_fds(&proof, 1);
-    if (r < 0)
-        return r;
-    r = or_errno(getsockopt(proof, SOL_SOCKET, SO_PEERCRED, &maker, &size));
+    int r = or_errno(getsockopt(proof, SOL_SOCKET, SO_PEERCRED, &maker, &size));
     if (r == 0)
         r = maker.pid > 0 ? site_admit(site, maker.pid) : -EPROTO;
     if (r < 0)
@@ -50,30 +55,55 @@ static int admit_agent(const struct site *site, struct diag *diag)
     return reply(r, diag, NULL, 0);
 }
 
-static void serve_run(const struct site *site, const struct programs *programs, struct diag *diag)
+static int cover_file(struct mounts *mounts, const struct order *order, struct diag *diag)
+{
+    int r = mounts_replace(mounts, order->head.slot, order->fds[0], order->fds[1]);
+
+    return r < 0 || order->fds[0] < 0 ? reply(r, diag, NULL, 0)
+                                      : reply(0, diag, &mounts->slots[order->head.slot], 1);
+}
+
+/* Until the channel closes, or carries something out of order. */
+static void serve_run(const struct site *site, const struct programs *programs,
+                      struct mounts *mounts, struct diag *diag)
 {
     const int fds[LSM_FD_COUNT] = {
         [LSM_FD_RING] = programs_ring_fd(programs),
+        [LSM_FD_LABELS] = programs_labels_fd(programs),
         [LSM_FD_SERVE] = programs_serve_fd(programs),
     };
+    bool admitted = false;
 
-    if (reply(0, diag, fds, LSM_FD_COUNT) == 0 && admit_agent(site, diag) == 0)
-        poll(&(struct pollfd){ .fd = CHANNEL, .events = POLLRDHUP }, 1, -1);
+    for (int r = reply(0, diag, fds, LSM_FD_COUNT); r == 0;) {
+        cleanup(order_close) struct order order = NO_ORDER;
+        int type = receive(&order);
+
+        if (type == LSM_COVER)
+            r = cover_file(mounts, &order, diag);
+        else if (type == LSM_ADMIT && !admitted)
+            r = admit_agent(site, order.fds[0], diag);
+        else
+            return;
+        admitted |= type == LSM_ADMIT;
+    }
 }
 
-static int host_run(const struct buf *tables, int parent_cgroup, struct diag *diag)
+static int host_run(const struct buf *tables, int parent_cgroup, struct mounts *mounts,
+                    struct diag *diag)
 {
     cleanup(programs_freep) struct programs *programs = NULL;
     struct site site;
 
     int r = site_create(parent_cgroup, &site, diag);
-    if (r < 0)
-        return reply(r, diag, NULL, 0);
+    if (r < 0) {
+        reply(r, diag, NULL, 0);
+        return r;
+    }
     r = programs_attach(tables, site.cgroup_id, &programs, diag);
     if (r == 0)
         r = programs_pin(programs, site.pins, diag);
     if (r == 0)
-        serve_run(&site, programs, diag);
+        serve_run(&site, programs, mounts, diag);
     else
         reply(r, diag, NULL, 0);
 
@@ -88,14 +118,20 @@ int main(void)
 {
     cleanup_diag struct diag diag = { 0 };
     cleanup_buf struct buf tables = { 0 };
-    int fds[2] = { -1, -1 };
+    struct order view = NO_ORDER, load = NO_ORDER;
+    struct mounts mounts;
 
-    int r = receive_fds(fds, ARRAY_SIZE(fds));
-    if (r == -EPIPE)
+    int type = receive(&view);
+    if (type == LSM_VIEW)
+        type = receive(&load);
+    if (type == -EPIPE)
         return EXIT_SUCCESS;
-    if (r < 0 || read_all(fds[0], FLAT_BYTES_MAX + FLAT_SLACK, &tables) < 0) {
+    if (type != LSM_LOAD || read_all(load.fds[0], FLAT_BYTES_MAX + FLAT_SLACK, &tables) < 0) {
         fputs(LSM_PROGRAM ": this program is started by remit, not by hand\n", stderr);
         return EXIT_FAILURE;
     }
-    return host_run(&tables, fds[1], &diag) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!load.head.keeps_view)
+        order_close(&view);
+    mounts_init(&mounts, view.fds[0]);
+    return host_run(&tables, load.fds[1], &mounts, &diag) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

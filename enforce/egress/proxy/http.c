@@ -352,8 +352,8 @@ void http_serve(struct link *link)
 {
     struct session session = {
         .link = link,
-        .client.fd = link->client,
-        .server.fd = link->server,
+        .client = { .fd = link->client, .run = &link->proxy->context },
+        .server = { .fd = link->server, .run = &link->proxy->context },
         .name.target = &link->target,
     };
     int r = greet_client(&session);

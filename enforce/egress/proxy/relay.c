@@ -17,12 +17,14 @@
 static atomic_uint pipes_in_use;
 
 struct direction {
+    const struct context *run;
     struct pollfd *from, *to;
-    struct hello_watch watch; /* With a host, the bytes must be seen, and so are never spliced. */
+    struct hello_watch watch;
     char *bytes;
     size_t start;
     size_t pending; /* In the pipe if there is one, else in BYTES. */
     int pipe[2];
+    bool must_copy;
     bool busy;
     bool done;
 };
@@ -46,7 +48,7 @@ static void start_splicing(struct direction *way)
 
 static int take_in(struct direction *way)
 {
-    if (way->busy && way->pipe[0] < 0 && !way->watch.host)
+    if (way->busy && way->pipe[0] < 0 && !way->must_copy)
         start_splicing(way);
     if (way->pipe[0] >= 0)
         return or_errno(
@@ -82,6 +84,8 @@ static int advance(struct direction *way)
     }
     if (r < 0 && !writing)
         return r;
+    if (!writing && context_await_labels(way->run) < 0)
+        return -ECANCELED;
 
     /* A peer that has stopped reading may still have a last word, so the other way goes on. */
     way->done = r <= 0;
@@ -112,14 +116,20 @@ static int await_either(struct direction ways[2])
 
 void relay_stream(struct link *link)
 {
+    const struct context *run = &link->proxy->context;
     struct pollfd client = { .fd = link->client }, server = { .fd = link->server };
     struct direction ways[] = {
-        { .from = &client, .to = &server, .bytes = malloc(COPY_BYTES), .pipe = { -1, -1 } },
-        { .from = &server, .to = &client, .bytes = malloc(COPY_BYTES), .pipe = { -1, -1 } },
+        { run, &client, &server, .bytes = malloc(COPY_BYTES), .pipe = { -1, -1 } },
+        { run, &server, &client, .bytes = malloc(COPY_BYTES), .pipe = { -1, -1 } },
     };
     int r = ways[0].bytes && ways[1].bytes ? 0 : -ENOMEM;
 
     ways[0].watch.host = link->target.type == NET_NAME ? link->target.name : NULL;
+
+    /* A hello must be seen. And spliced pages can be the agent's, which it may fill after a label.
+     */
+    ways[0].must_copy =
+        ways[0].watch.host || policy_connect_depends_on(run->policy, &link->target, link->dialled);
     while (r == 0 && !(ways[0].done && ways[1].done)) {
         client.events = server.events = 0;
         int up = advance(&ways[0]), down = advance(&ways[1]);
@@ -158,19 +168,19 @@ bool relay_await_datagram(struct link *link)
 }
 
 /* What cannot be sent at once is lost, as it might be on any network. */
-static void pass_datagram(int from, int to)
+static void pass_datagram(const struct link *link, int from, int to)
 {
     char bytes[COPY_BYTES];
     ssize_t size = recv(from, bytes, sizeof(bytes), MSG_DONTWAIT);
 
-    if (size >= 0)
+    if (size >= 0 && context_await_labels(&link->proxy->context) == 0)
         send(to, bytes, (size_t)size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 void relay_datagrams(struct link *link)
 {
     while (relay_await_datagram(link)) {
-        pass_datagram(link->client, link->server);
-        pass_datagram(link->server, link->client);
+        pass_datagram(link, link->client, link->server);
+        pass_datagram(link, link->server, link->client);
     }
 }

@@ -12,7 +12,7 @@ void stream_free(struct stream *stream)
     SSL_free(stream->tls);
     buf_free(&stream->in);
     buf_free(&stream->out);
-    *stream = (struct stream){ .fd = -1 };
+    *stream = (struct stream){ .fd = -1, .run = stream->run };
 }
 
 /* Both give a count, -EAGAIN, or another error. */
@@ -47,6 +47,8 @@ bool stream_fill(struct stream *stream)
                         : plain_result(stream, recv(stream->fd, bytes, sizeof(bytes), 0), POLLIN);
     if (r == -EAGAIN)
         return false;
+    if (stream->run && context_await_labels(stream->run) < 0)
+        r = -ECANCELED;
     if (r > 0)
         buf_add(&stream->in, bytes, (size_t)r);
     stream->broken = r < 0 || stream->in.failed;

@@ -5,12 +5,14 @@
 #include <stdint.h>
 
 #include "base/buf.h"
+#include "enforce/control/context.h"
 
 #define NO_DEADLINE INT64_MAX
 #define STREAM_STEP_BYTES 65536
 
 struct stream {
-    int fd; /* Borrowed. */
+    int fd;                    /* Borrowed. */
+    const struct context *run; /* If set, input waits for its labels: see context_await_labels. */
     SSL *tls;
     struct buf in, out;
     bool ended;      /* Nothing more will come. */

@@ -77,6 +77,8 @@ static int answer(const struct link *link, const void *message, size_t size, str
 
     if (dns_parse_query(message, size, &query) < 0)
         return -EBADMSG;
+    if (context_await_labels(&link->proxy->context) < 0)
+        return -ECANCELED;
     if (!query.question)
         dns_write_reply(&query, DNS_MALFORMED, NULL, out);
     else if (!may_look_up(link, &query))

@@ -1,0 +1,21 @@
+/*
+ * The kernel cannot hand out a substitute for a file, as the broker does. So where it decides
+ * reads, each substitute is mounted over its original: a cover, which only the run sees.
+ * Call with the broker's lock held.
+ */
+#pragma once
+
+#include "base/object.h"
+#include "enforce/broker/broker.h"
+
+/* Leaves broker->covers NULL if the run needs none, or if this fails. */
+must_check int covers_start(struct broker *broker);
+
+/* Follows the originals, which may have been changed, replaced or made since. */
+void covers_renew(struct broker *broker);
+
+/* The same, if the run has ever changed one: its next program must see what it wrote. */
+void covers_catch_up(struct broker *broker);
+
+/* If FOUND covers a file that the run may change, lifts it until the next renewal, and says so. */
+bool covers_lift(struct broker *broker, const struct object *found);

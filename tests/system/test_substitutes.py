@@ -1,0 +1,154 @@
+"""The run's own resolver settings and roots: handed out by the broker, or mounted under lsm."""
+
+import contextlib
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+import calls
+import processes
+from network_fixtures import under
+from servers import Server, echo
+
+ROOTS = "ssl/certs/ca-certificates.crt"
+HOSTS_OWN = {
+    "resolv.conf": "nameserver 127.0.0.2\noptions ndots:5\n",
+    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: resolve files dns\n",
+    "hosts": "127.0.0.1 localhost api.test\n",
+    ROOTS: "# the host's roots\n",
+}
+RULES = 'allow connect "api.test:*" allow http GET "https://other.test/"'
+
+pytestmark = pytest.mark.parametrize("account", ["root"], indirect=True)
+
+
+@pytest.fixture
+def etc(box):
+    """A folder that commands see as /etc, on a host whose mounts are shared, as under systemd."""
+    folder = box.outside / "etc"
+    for name, text in HOSTS_OWN.items():
+        box.write(folder / name, text)
+    for name in "passwd", "group", "ld.so.cache":
+        shutil.copy(f"/etc/{name}", folder)
+    script = f'mount --bind {folder} /etc && mount --make-rshared / && exec "$@"'
+    box.wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    return folder
+
+
+def read_settings():
+    return {name: calls.read(f"/etc/{name}") for name in HOSTS_OWN}
+
+
+def reach(host, port):
+    socket.create_connection((host, port)).close()
+
+
+def check_substitutes(agent):
+    seen = agent.call(read_settings)
+    assert seen["resolv.conf"] == "nameserver 127.0.0.53\nsearch .\n"
+    assert seen["nsswitch.conf"].split("\n")[:3] == [
+        "hosts: files dns",
+        "passwd: files",
+        "group: files",
+    ]
+    assert seen["hosts"] == "127.0.0.1 localhost\n"
+    assert seen[ROOTS].startswith("-----BEGIN CERTIFICATE-----") and HOSTS_OWN[ROOTS] in seen[ROOTS]
+
+
+def test_only_the_run_sees_them(box, etc):
+    assert box.unconfined("cat /etc/hosts").stdout == HOSTS_OWN["hosts"]
+    with Server(echo) as server, box.agent(**under(RULES)) as agent:
+        in_kernel = box.settings.engine == "lsm"
+        with processes.broker_stopped(
+            box, agent.process
+        ) if in_kernel else contextlib.nullcontext():
+            check_substitutes(agent)
+        reached = [agent.attempt(reach, host, server.port) for host in ("api.test", "localhost")]
+        assert reached == ["ok", "EACCES"]
+        assert agent.attempt(calls.write, "/etc/hosts") == "EACCES"
+
+        others = [each for each in processes.tree(agent.process.pid) if each.pid != agent.pid]
+        assert "remit-egress" in [each.name for each in others]
+        for process in others + processes.loaders(agent.process):
+            seen = Path(f"/proc/{process.pid}/root/etc/hosts").read_text()
+            assert seen == HOSTS_OWN["hosts"] or process.name == "remit-broker", process.name
+
+        # A later mount of the host's still reaches the run.
+        box.write(box.outside / "disk/file", "mounted"), box.write("mounted/.keep")
+        enter = ["nsenter", f"--target={agent.process.pid}", "--mount"]
+        box.unconfined([*enter, "mount", "--bind", box.outside / "disk", box.workspace / "mounted"])
+        assert agent.call(calls.read, "mounted/file") == "mounted"
+    assert "warning" not in agent.result.stderr
+    assert [(each["op"], each["path"]) for each in box.records(verdict="deny")] == [
+        ("connect", f"127.0.0.1:{server.port}"),
+        ("modify", "/etc/hosts"),
+    ]
+
+
+def test_they_follow_the_hosts_files(box, etc):
+    def await_host(name):
+        def is_shown():
+            # Under lsm, an open that meets the moment of the exchange finds a file with no path.
+            with contextlib.suppress(PermissionError):
+                return calls.read(f"/proc/{agent.pid}/root/etc/hosts") == expected
+
+        expected = f"127.0.0.1 {name}\n"
+        if box.settings.engine == "lsm":
+            box.wait_until(is_shown, f"the entry for {name}")
+        assert agent.call(calls.read, "/etc/hosts") == expected
+
+    (etc / "hosts").unlink()
+    with box.agent(**under(RULES)) as agent:
+        assert agent.attempt(calls.read, "/etc/hosts") == "ENOENT"
+        (etc / "hosts").write_text("127.0.0.1 api.test made\n")
+        await_host("made")
+        (etc / "hosts").write_text("127.0.0.1 api.test rewritten\n")
+        await_host("rewritten")
+        box.write(etc / "new", "127.0.0.1 api.test replaced\n").replace(etc / "hosts")
+        await_host("replaced")
+        box.write(etc / "linked-hosts", "127.0.0.1 api.test linked\n")
+        (etc / "new").symlink_to("linked-hosts")
+        (etc / "new").replace(etc / "hosts")
+        await_host("linked")
+
+
+def test_a_run_that_may_change_one_changes_the_hosts(box, etc):
+    script = """
+        echo 127.0.0.1 api.test added >>/etc/hosts && cat /etc/hosts
+        echo 127.0.0.1 api.test moved >/etc/new
+        mv /etc/new /etc/hosts && cat /etc/hosts && chmod 640 /etc/hosts
+        rm /etc/nsswitch.conf && ! rm /etc/resolv.conf
+    """
+    rules = 'allow read write "/etc/**" except "/etc/resolv.conf" keep "/etc/**"'
+    shown = box.run(script, **under(RULES, rules)).stdout
+    assert shown == "127.0.0.1 localhost\n127.0.0.1 added\n127.0.0.1 moved\n"
+    assert (etc / "hosts").read_text() == "127.0.0.1 api.test moved\n"
+    assert (etc / "hosts").stat().st_mode & 0o777 == 0o640
+    assert not (etc / "nsswitch.conf").exists()
+    box.remit("undo")
+    assert {name: (etc / name).read_text() for name in HOSTS_OWN} == HOSTS_OWN
+
+
+def test_a_file_that_the_policy_denies_stays_denied(box, etc):
+    os.makedirs(etc / "pki/ca-trust/extracted/pem")
+    (etc / "pki/ca-trust/extracted/pem/tls-ca-bundle.pem").symlink_to(f"/etc/{ROOTS}")
+    with box.agent(**under(RULES, 'deny read "/etc/hosts"')) as agent:
+        assert agent.attempt(calls.read, "/etc/hosts") == "EACCES"
+        assert agent.call(calls.read, f"/etc/{ROOTS}").count("BEGIN CERTIFICATE") == 1
+    assert [each["path"] for each in box.records(verdict="deny")] == ["/etc/hosts"]
+
+
+@pytest.mark.usefixtures("needs_lsm")
+def test_where_nothing_can_be_mounted_the_broker_hands_them_out(box, etc):
+    jail = box.outside / "jail"
+    jail.mkdir()
+    script = f'mount --rbind / {jail} && exec /usr/sbin/chroot {jail} env -C "$PWD" "$@"'
+    box.wrapper += ["sh", "-c", script, "sh"]
+    with box.agent(**under(RULES)) as agent:
+        check_substitutes(agent)
+    assert "warning: reads go through the broker" in agent.result.stderr
+    assert box.records(op="start")[0]["engine"] == "lsm"
+    assert "warning" not in box.run("true").stderr
