@@ -1,11 +1,12 @@
 #include "base/io.h"
-#include "base/path.h"
 
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "base/path.h"
 
 int write_all(int fd, const void *bytes, size_t size)
 {

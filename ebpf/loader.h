@@ -18,8 +18,7 @@ DEFINE_CLEANUP(struct programs *, programs_free)
 must_check int programs_pin(const struct programs *programs, const char *directory,
                             struct diag *diag);
 
-/* The ring of struct kernel_event, the labels, and the program that takes a struct kernel_request.
- */
+/* The ring of struct kernel_event, the labels, and the program for a struct kernel_request. */
 int programs_ring_fd(const struct programs *programs);
 int programs_labels_fd(const struct programs *programs);
 int programs_serve_fd(const struct programs *programs);

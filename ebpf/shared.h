@@ -16,8 +16,7 @@ struct identity {
 /* The run's labels, one uint32_t: a map of its own, which each of remit's processes maps. */
 #define LABELS_SECTION ".data.labels"
 
-/* The rest of the programs' writable data. The loader sets the first two before it attaches them.
- */
+/* The programs' other writable data. The loader sets the first two before it attaches them. */
 struct run_scope {
     uint64_t cgroup_id;
     uint32_t slot_count;

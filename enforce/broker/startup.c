@@ -21,25 +21,46 @@
 #include "enforce/privilege.h"
 #include "enforce/sandbox.h"
 
+/* Where nothing can be mounted, the run still works as it should, at the broker's speed. */
+static void show_substitutes(struct broker *broker)
+{
+    struct diag diag = { 0 };
+    int r = covers_start(broker);
+
+    if (r == 0)
+        return;
+    broker->lsm.decides_reads = false;
+    diag_note(&diag,
+              "warning: reads go through the broker, since the run's own resolver settings and "
+              "roots cannot be mounted: %s",
+              strerror(-r));
+    diag_flush(&diag);
+}
+
 /* Returns the agent's ruleset, which is made while every directory can still be reached. */
-static int confine_self(const struct broker_plan *plan, int abi, bool reads_anywhere,
+static int confine_self(struct broker *broker, const struct broker_plan *plan, int abi,
                         struct diag *diag)
 {
     const struct policy *policy = plan->context->policy;
     cleanup_fd int own =
         landlock_broker_ruleset(policy, abi, plan->inherited, plan->inherited_count);
-    cleanup_fd int agents = own < 0 ? own : landlock_agent_ruleset(policy, abi, reads_anywhere);
+    cleanup_fd int agents =
+        own < 0 ? own : landlock_agent_ruleset(policy, abi, broker->lsm.decides_reads);
 
     if (agents < 0)
         return diag_errno(diag, agents, "cannot build the Landlock rules");
     wipe_environment();
 
-    /* Landlock is asked before the eBPF programs are, and its denials would leave no record. */
-    int r = reads_anywhere ? landlock_allow_all_reads(own) : 0;
-    if (r == 0 && reads_anywhere)
-        r = landlock_allow_all_reads(agents);
+    /* In this order, or a substitute could hold what only a capability lets be read. */
+    int r = privilege_drop();
     if (r == 0)
-        r = privilege_drop();
+        show_substitutes(broker);
+
+    /* Landlock is asked before the eBPF programs are, and its denials would leave no record. */
+    if (r == 0 && broker->lsm.decides_reads)
+        r = landlock_allow_all_reads(own);
+    if (r == 0 && broker->lsm.decides_reads)
+        r = landlock_allow_all_reads(agents);
     if (r == 0)
         r = or_errno(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
     if (r == 0)
@@ -78,27 +99,11 @@ static int part_from_agent(void)
     return r < 0 ? r : waits_prepare();
 }
 
-/* Where nothing can be mounted, the run still works as it should, at the broker's speed. */
-static void show_substitutes(struct broker *broker)
-{
-    struct diag diag = { 0 };
-    int r = covers_start(broker);
-
-    if (r == 0)
-        return;
-    broker->lsm.decides_reads = false;
-    diag_note(&diag,
-              "warning: reads go through the broker, since the run's own resolver settings and "
-              "roots cannot be mounted: %s",
-              strerror(-r));
-    diag_flush(&diag);
-}
-
 static int start_agent(struct broker *broker, const struct broker_plan *plan, pid_t *ret_agent,
                        struct diag *diag)
 {
     int abi = kernel_landlock_abi();
-    cleanup_fd int ruleset = confine_self(plan, abi, broker->lsm.decides_reads, diag);
+    cleanup_fd int ruleset = confine_self(broker, plan, abi, diag);
     struct sandbox_plan sandbox_plan = {
         .context = plan->context,
         .landlock_abi = abi,
@@ -163,7 +168,6 @@ int broker_start(struct broker *broker, const struct broker_plan *plan, pid_t *r
     r = link_start(broker);
     if (r < 0)
         return diag_errno(diag, r, "cannot reach the eBPF programs");
-    show_substitutes(broker);
     r = start_agent(broker, plan, ret_agent, diag);
     if (r < 0)
         return r;

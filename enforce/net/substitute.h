@@ -14,6 +14,5 @@ const char *substitute_path(const struct context *context, size_t index);
 must_check int substitute_compose(const struct broker *broker, size_t index,
                                   const struct object *original);
 
-/* For a permitted read-only open of a regular file: what to give instead, or -ENOENT for nothing.
- */
+/* For a permitted read-only open of a regular file: what to give instead, or -ENOENT. */
 must_check int substitute_for(const struct broker *broker, const struct object *object);

@@ -33,7 +33,12 @@ def etc(box):
         box.write(folder / name, text)
     for name in "passwd", "group", "ld.so.cache":
         shutil.copy(f"/etc/{name}", folder)
-    script = f'mount --bind {folder} /etc && mount --make-rshared / && exec "$@"'
+    mounts = [
+        f"--bind {folder} /etc",
+        f"--bind {folder}/resolv.conf /etc/resolv.conf",  # As in a container.
+        "--make-rshared /",
+    ]
+    script = "".join(f"mount {each} && " for each in mounts) + 'exec "$@"'
     box.wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
     return folder
 
@@ -132,11 +137,13 @@ def test_a_run_that_may_change_one_changes_the_hosts(box, etc):
     assert {name: (etc / name).read_text() for name in HOSTS_OWN} == HOSTS_OWN
 
 
-def test_a_file_that_the_policy_denies_stays_denied(box, etc):
+def test_what_the_run_may_not_read_stays_so(box, etc):
+    os.chown(etc / "nsswitch.conf", 1, 1), os.chmod(etc / "nsswitch.conf", 0o600)
     os.makedirs(etc / "pki/ca-trust/extracted/pem")
     (etc / "pki/ca-trust/extracted/pem/tls-ca-bundle.pem").symlink_to(f"/etc/{ROOTS}")
     with box.agent(**under(RULES, 'deny read "/etc/hosts"')) as agent:
         assert agent.attempt(calls.read, "/etc/hosts") == "EACCES"
+        assert agent.attempt(calls.read, "/etc/nsswitch.conf") == "EACCES"
         assert agent.call(calls.read, f"/etc/{ROOTS}").count("BEGIN CERTIFICATE") == 1
     assert [each["path"] for each in box.records(verdict="deny")] == ["/etc/hosts"]
 

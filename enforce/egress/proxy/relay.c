@@ -126,8 +126,7 @@ void relay_stream(struct link *link)
 
     ways[0].watch.host = link->target.type == NET_NAME ? link->target.name : NULL;
 
-    /* A hello must be seen. And spliced pages can be the agent's, which it may fill after a label.
-     */
+    /* A hello must be seen. And spliced pages can be the agent's, to fill after a label. */
     ways[0].must_copy =
         ways[0].watch.host || policy_connect_depends_on(run->policy, &link->target, link->dialled);
     while (r == 0 && !(ways[0].done && ways[1].done)) {
