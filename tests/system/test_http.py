@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+import calls
 from network_fixtures import as_user, await_question, network_records, trusted_certificate, under
 from servers import Handler, Server, Web, echo, make_certificate, read_all, read_head
 
@@ -337,10 +338,10 @@ def test_a_label_cuts_a_request_that_is_under_way(box):
         client = socket.create_connection(("api.test", port))
         client.send(request("POST /", "Content-Length: 8"))
         client.recv(100)
-        try:
-            client.send(open("private", "rb").read())
-        except ConnectionError:
-            return statuses(send_raw(port, request("POST /")))
+        outcome = calls.attempt(client.send, open("private", "rb").read())
+        if outcome == "ok" and read_waits_for_nothing:
+            outcome = calls.attempt(client.recv, 100)
+        return outcome, statuses(send_raw(port, request("POST /")))
 
     def serve(connection):
         if read_head(connection):
@@ -349,9 +350,10 @@ def test_a_label_cuts_a_request_that_is_under_way(box):
 
     box.write("private", "labelled")
     received = []
+    read_waits_for_nothing = box.settings.engine == "lsm"  # So the reset may follow the send.
     with Server(serve) as server:
         label = 'label private on read "$WORKSPACE/private"'
         deny = f'deny http POST "http://api.test:{server.port}/**" when private'
         with box.agent(**under(allow_all(server), label, deny)) as agent:
-            assert agent.call(start, server.port) == [403]
+            assert agent.call(start, server.port) == ("ECONNRESET", [403])
     assert not any(received)
