@@ -233,16 +233,18 @@ static int look_for_object(const struct lookup *lookup, struct object *ret)
     return find_object(&walk, base, lookup->path, lookup->follow, ret);
 }
 
-static bool was_covered(const struct lookup *lookup, const struct object *found)
+static int uncover(const struct lookup *lookup, const struct object *found)
 {
-    return lookup->uncover && lookup->uncover(lookup->context, found);
+    return lookup->uncover ? lookup->uncover(lookup->context, found) : 0;
 }
 
 int resolve_object(const struct lookup *lookup, struct object *ret)
 {
     int r = look_for_object(lookup, ret);
 
-    return r == 0 && was_covered(lookup, ret) ? look_for_object(lookup, ret) : r;
+    if (r == 0)
+        r = uncover(lookup, ret);
+    return r > 0 ? look_for_object(lookup, ret) : r;
 }
 
 bool entry_is_plain(const struct dir_entry *entry)
@@ -326,5 +328,7 @@ int resolve_entry(const struct lookup *lookup, struct dir_entry *ret)
 {
     int r = look_for_entry(lookup, ret);
 
-    return r == 0 && was_covered(lookup, &ret->object) ? look_for_entry(lookup, ret) : r;
+    if (r == 0)
+        r = uncover(lookup, &ret->object);
+    return r > 0 ? look_for_entry(lookup, ret) : r;
 }

@@ -32,7 +32,7 @@
 /* Execs that the broker has recorded and the kernel has yet to report; then one is logged twice. */
 #define EXPECTED_EXECS_MAX 1024
 
-/* Files that are mounted over the host's for a run, and the size of each; then it is refused. */
+/* Files that are mounted over the host's for a run, and the size of each; then an error. */
 #define COVERS_MAX 8
 #define COVER_BYTES_MAX (64 << 20)
 

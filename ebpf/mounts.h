@@ -13,8 +13,10 @@ struct mounts {
 
 void mounts_init(struct mounts *mounts, int namespace);
 
-/*
- * Empties SLOT. Then, unless TARGET is negative, puts a read-only copy of CONTENTS there, mounted
- * over that regular file.
- */
-must_check int mounts_replace(struct mounts *mounts, size_t slot, int target, int contents);
+/* Fills SLOT with a read-only mount of a new file. Returns the one descriptor that can write it. */
+must_check int mounts_make(struct mounts *mounts, size_t slot);
+
+/* Attaches SLOT's mount over TARGET, a regular file. -ENOENT if that has been deleted. */
+must_check int mounts_place(struct mounts *mounts, size_t slot, int target);
+
+must_check int mounts_remove(struct mounts *mounts, size_t slot);

@@ -131,7 +131,7 @@ int call_take_descriptor(struct call *call, int fd)
     return call_is_waiting(call) ? take_fd(&taken) : -ESRCH;
 }
 
-bool call_uncover(const void *call, const struct object *found)
+int call_uncover(const void *call, const struct object *found)
 {
     return covers_lift(((const struct call *)call)->broker, found);
 }

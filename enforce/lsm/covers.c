@@ -3,97 +3,135 @@
 #include <assert.h>
 #include <fcntl.h>
 
+#include "base/io.h"
+#include "base/path.h"
 #include "ebpf/bounds.h"
 #include "enforce/announce.h"
+#include "enforce/files/own.h"
 #include "enforce/net/substitute.h"
 
 static_assert(SUBSTITUTE_COUNT <= COVERS_MAX, "one slot each");
 
 struct cover {
-    int original; /* O_PATH; negative unless it is covered. */
-    struct statx composed_from;
-    struct statx shown;
+    size_t slot;
+    int file;               /* The mounted one, for writing; negative unless it is in place. */
+    struct statx shown;     /* Of that file. */
+    struct object original; /* As it was when the substitute was composed. */
     bool may_change;
+    bool was_lifted; /* For a change by the run. */
 };
 
 struct covers {
     struct cover list[SUBSTITUTE_COUNT];
-    bool ever_lifted;
     bool failure_told;
 };
 
-static struct cover *find_cover(struct covers *covers, const struct statx *file)
+static bool is_cover(const struct cover *cover, const struct statx *file)
 {
-    for (size_t i = 0; i < SUBSTITUTE_COUNT; i++)
-        if (covers->list[i].original >= 0 && stat_same_file(&covers->list[i].shown, file))
-            return &covers->list[i];
-    return NULL;
+    return cover->file >= 0 && stat_same_file(&cover->shown, file);
 }
 
-/* Replacing a file from outside the namespace removes what is mounted on it. */
-static bool is_current(const struct cover *cover, const char *path)
+static int lift(const struct broker *broker, struct cover *cover)
 {
-    const struct statx *then = &cover->composed_from;
-    struct statx shown, now;
-
-    return cover->original >= 0 && statx(AT_FDCWD, path, 0, STATX_INO, &shown) == 0 &&
-           stat_same_file(&shown, &cover->shown) && stat_fd(cover->original, &now) == 0 &&
-           now.stx_size == then->stx_size && now.stx_ctime.tv_sec == then->stx_ctime.tv_sec &&
-           now.stx_ctime.tv_nsec == then->stx_ctime.tv_nsec;
-}
-
-static int lift(struct broker *broker, size_t slot)
-{
-    struct cover *cover = &broker->covers->list[slot];
-    int r = cover->original < 0 ? 0 : lsm_uncover(&broker->lsm, slot);
+    int r = cover->file < 0 ? 0 : lsm_cover(&broker->lsm, LSM_REMOVE_COVER, cover->slot, -1);
 
     if (r == 0)
-        close_fd(&cover->original);
+        close_fd(&cover->file);
     return r;
 }
 
-static int cover_object(struct broker *broker, size_t slot, struct object *original)
+/* What the run cannot read needs no cover. */
+static bool is_readable(const struct broker *broker, const struct object *original)
 {
-    struct cover *cover = &broker->covers->list[slot];
-    struct file_rights rights =
-        policy_file_rights(broker->policy, &(struct file_query){ .path = original->path });
+    struct file_query query = { .path = original->path };
 
-    /* What the run cannot read needs no cover, and two of the paths may lead to one file. */
-    if (!(rights.allowed & FILE_READ) || !object_is(original, S_IFREG) ||
-        faccessat(original->fd, "", R_OK, AT_EMPTY_PATH | AT_EACCESS) < 0 ||
-        find_cover(broker->covers, &original->stat))
-        return 0;
-
-    cleanup_fd int contents = substitute_compose(broker, slot, original);
-    cleanup_fd int shown =
-        contents < 0 ? contents : lsm_cover(&broker->lsm, slot, original->fd, contents);
-    if (shown < 0)
-        return shown;
-    *cover = (struct cover){
-        .original = take_fd(&original->fd),
-        .composed_from = original->stat,
-        .may_change = (rights.allowed | rights.asked) & FILE_WRITE,
-    };
-    return stat_fd(shown, &cover->shown);
+    return object_is(original, S_IFREG) &&
+           (policy_file_rights(broker->policy, &query).allowed & FILE_READ) &&
+           faccessat(original->fd, "", R_OK, AT_EMPTY_PATH | AT_EACCESS) == 0;
 }
 
-static int renew(struct broker *broker, size_t slot)
+/* It is not emptied first, so that a reader meets no gap where little has changed. */
+static int fill(const struct broker *broker, const struct cover *cover, int file)
 {
-    const char *path = substitute_path(broker->context, slot);
-    DECLARE_OBJECT(original);
+    cleanup_buf struct buf text = { 0 };
 
-    if (!path || is_current(&broker->covers->list[slot], path))
+    int r = substitute_compose(broker, cover->slot, &cover->original, &text);
+    if (r == 0)
+        r = lseek(file, 0, SEEK_SET) < 0 ? negative_errno() : write_all(file, text.data, text.size);
+    return r < 0 ? r : or_errno(ftruncate(file, (off_t)text.size));
+}
+
+static int follow_rewrite(const struct broker *broker, struct cover *cover)
+{
+    struct statx then = cover->original.stat, *now = &cover->original.stat;
+
+    int r = stat_fd(cover->original.fd, now);
+    if (r == 0 && now->stx_size == then.stx_size &&
+        now->stx_ctime.tv_sec == then.stx_ctime.tv_sec &&
+        now->stx_ctime.tv_nsec == then.stx_ctime.tv_nsec)
         return 0;
-    int r = lift(broker, slot);
+    if (r == 0 && is_readable(broker, &cover->original) && fill(broker, cover, cover->file) == 0)
+        return 0;
+    return lift(broker, cover);
+}
+
+/* Until it has finished, the run must be able to read what it has written. */
+static bool is_being_written(const struct broker *broker, const struct cover *cover)
+{
+    cleanup_fd int fd =
+        cover->was_lifted ? proc_reopen(&broker->proc, cover->original.fd, O_RDONLY) : -1;
+
+    return fd >= 0 && check_no_writer(fd) == -EAGAIN;
+}
+
+static bool needs_cover(const struct broker *broker, const struct cover *cover)
+{
+    /* Two of the paths may lead to one file. */
+    for (size_t i = 0; i < SUBSTITUTE_COUNT; i++)
+        if (is_cover(&broker->covers->list[i], &cover->original.stat))
+            return false;
+    return is_readable(broker, &cover->original) && !is_being_written(broker, cover);
+}
+
+static int place(const struct broker *broker, struct cover *cover)
+{
+    const struct object *original = &cover->original;
+    struct file_query query = { .path = original->path, .own = own_has(broker, &original->stat) };
+    struct file_rights rights = policy_file_rights(broker->policy, &query);
+    cleanup_fd int file = lsm_cover(&broker->lsm, LSM_MAKE_COVER, cover->slot, -1);
+
+    int r = file < 0 ? file : fill(broker, cover, file);
+    if (r == 0)
+        r = stat_fd(file, &cover->shown);
     if (r < 0)
         return r;
-    int fd = or_errno(open(path, O_PATH | O_CLOEXEC));
-    r = fd < 0 ? fd : object_adopt(&original, &broker->proc, fd, NULL);
-    if (r == 0)
-        r = cover_object(broker, slot, &original);
+    r = lsm_cover(&broker->lsm, LSM_PLACE_COVER, cover->slot, original->fd);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    cover->file = take_fd(&file);
+    cover->may_change = (rights.allowed | rights.asked) & FILE_WRITE;
+    return 0;
+}
 
-    /* It is not there for the run either, or has just gone. */
-    return r == -ENOENT || (fd < 0 && (r == -ENOTDIR || r == -EACCES || r == -ELOOP)) ? 0 : r;
+static int renew(const struct broker *broker, struct cover *cover)
+{
+    const char *path = substitute_path(broker->context, cover->slot);
+    struct statx found;
+
+    if (!path)
+        return 0;
+
+    /* Replacing a file from outside the namespace removes what is mounted on it. */
+    bool stands = statx(AT_FDCWD, path, 0, STATX_INO, &found) == 0 && is_cover(cover, &found);
+    int r = stands ? follow_rewrite(broker, cover) : lift(broker, cover);
+    if (r < 0 || cover->file >= 0)
+        return r;
+
+    int fd = or_errno(open(path, O_PATH | O_CLOEXEC));
+    if (fd == -ENOENT || fd == -ENOTDIR || fd == -EACCES || fd == -ELOOP)
+        return 0; /* It is not there for the run either. */
+    r = fd < 0 ? fd : object_adopt(&cover->original, &broker->proc, fd, NULL);
+    return r == 0 && needs_cover(broker, cover) ? place(broker, cover) : r;
 }
 
 int covers_start(struct broker *broker)
@@ -107,45 +145,65 @@ int covers_start(struct broker *broker)
         return broker->lsm.view_error;
     broker->covers = &covers;
     for (size_t i = 0; i < SUBSTITUTE_COUNT; i++)
-        covers.list[i].original = -1;
+        covers.list[i] = (struct cover){ .slot = i, .file = -1, .original.fd = -1 };
     for (size_t i = 0; r == 0 && i < SUBSTITUTE_COUNT; i++)
-        r = renew(broker, i);
+        r = renew(broker, &covers.list[i]);
     for (size_t i = 0; r < 0 && i < SUBSTITUTE_COUNT; i++)
-        lift(broker, i);
+        lift(broker, &covers.list[i]);
     if (r < 0)
         broker->covers = NULL;
     return r;
 }
 
 /* No verdict depends on a cover, so the run goes on without. */
+static void renew_or_warn(const struct broker *broker, struct cover *cover)
+{
+    struct diag diag = { 0 };
+    int r = renew(broker, cover);
+
+    if (r == 0 || broker->covers->failure_told)
+        return;
+    diag_add_error(&diag, r, "the run now sees the host's own %s",
+                   substitute_path(broker->context, cover->slot));
+    announce(&diag);
+    broker->covers->failure_told = true;
+}
+
 void covers_renew(struct broker *broker)
 {
-    for (size_t i = 0; broker->covers && i < SUBSTITUTE_COUNT; i++) {
-        struct diag diag = { 0 };
-        int r = renew(broker, i);
-
-        if (r == 0 || broker->covers->failure_told)
-            continue;
-        diag_add_error(&diag, r, "the run now sees the host's own %s",
-                       substitute_path(broker->context, i));
-        announce(&diag);
-        broker->covers->failure_told = true;
-    }
+    for (size_t i = 0; broker->covers && i < SUBSTITUTE_COUNT; i++)
+        renew_or_warn(broker, &broker->covers->list[i]);
 }
 
 void covers_catch_up(struct broker *broker)
 {
-    if (broker->covers && broker->covers->ever_lifted)
-        covers_renew(broker);
+    for (size_t i = 0; broker->covers && i < SUBSTITUTE_COUNT; i++)
+        if (broker->covers->list[i].was_lifted)
+            renew_or_warn(broker, &broker->covers->list[i]);
 }
 
-bool covers_lift(struct broker *broker, const struct object *found)
+/* Moving a folder judges, and may save, each file beneath it. */
+static bool is_reached(const struct cover *cover, const struct object *found)
 {
-    const struct cover *cover =
-        broker->covers && object_exists(found) ? find_cover(broker->covers, &found->stat) : NULL;
+    if (object_is(found, S_IFDIR))
+        return cover->file >= 0 && path_beneath(cover->original.path, found->path);
+    return object_exists(found) && is_cover(cover, &found->stat);
+}
 
-    if (!cover || !cover->may_change)
-        return false;
-    broker->covers->ever_lifted = true;
-    return lift(broker, (size_t)(cover - broker->covers->list)) == 0;
+int covers_lift(struct broker *broker, const struct object *found)
+{
+    int lifted = 0;
+
+    for (size_t i = 0; broker->covers && i < SUBSTITUTE_COUNT; i++) {
+        struct cover *cover = &broker->covers->list[i];
+
+        if (!cover->may_change || !is_reached(cover, found))
+            continue;
+        int r = lift(broker, cover);
+        if (r < 0)
+            return r;
+        cover->was_lifted = true;
+        lifted++;
+    }
+    return lifted;
 }

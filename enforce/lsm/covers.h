@@ -14,8 +14,11 @@ must_check int covers_start(struct broker *broker);
 /* Follows the originals, which may have been changed, replaced or made since. */
 void covers_renew(struct broker *broker);
 
-/* The same, if the run has ever changed one: its next program must see what it wrote. */
+/* The same for those that the run has changed: its next program must see what it wrote. */
 void covers_catch_up(struct broker *broker);
 
-/* If FOUND covers a file that the run may change, lifts it until the next renewal, and says so. */
-bool covers_lift(struct broker *broker, const struct object *found);
+/*
+ * Lifts the covers at or beneath FOUND whose originals the run may change, until they are next
+ * renewed. Returns how many.
+ */
+must_check int covers_lift(struct broker *broker, const struct object *found);

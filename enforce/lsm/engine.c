@@ -11,7 +11,6 @@
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
-#include "base/array.h"
 #include "base/helper_path.h"
 #include "base/io.h"
 #include "base/message.h"
@@ -21,7 +20,6 @@
 #include "compiler/flat_format.h"
 #include "ebpf/shared.h"
 #include "enforce/egress/egress.h"
-#include "enforce/lsm/protocol.h"
 #include "enforce/lsm/view.h"
 
 #define ACTIVE_LSMS "/sys/kernel/security/lsm"
@@ -260,24 +258,16 @@ int lsm_enter(const struct lsm *lsm)
     return r < 0 ? r : lsm_request(lsm, (struct kernel_request){ .type = SERVE_ENTER }, NULL);
 }
 
-int lsm_cover(const struct lsm *lsm, size_t slot, int original, int contents)
+int lsm_cover(const struct lsm *lsm, enum lsm_order_type type, size_t slot, int original)
 {
-    const struct lsm_order order = { LSM_COVER, .slot = (uint8_t)slot };
-    const int sent[] = { original, contents };
+    const struct lsm_order order = { (uint8_t)type, .slot = (uint8_t)slot };
     int received[LSM_FD_COUNT] = { -1, -1, -1 };
     cleanup_diag struct diag unused = { 0 };
 
-    int r = ask_loader(lsm, order, sent, ARRAY_SIZE(sent), received, &unused);
-    return r < 0 ? r : received[0] < 0 ? -EMFILE : received[0];
-}
-
-int lsm_uncover(const struct lsm *lsm, size_t slot)
-{
-    const struct lsm_order order = { LSM_COVER, .slot = (uint8_t)slot };
-    cleanup_diag struct diag unused = { 0 };
-    int none[LSM_FD_COUNT];
-
-    return ask_loader(lsm, order, NULL, 0, none, &unused);
+    int r = ask_loader(lsm, order, &original, original >= 0, received, &unused);
+    if (r < 0 || type != LSM_MAKE_COVER)
+        return r;
+    return received[0] < 0 ? -EMFILE : received[0];
 }
 
 int lsm_request(const struct lsm *lsm, struct kernel_request request, uint64_t *ret_value)

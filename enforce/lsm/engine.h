@@ -2,6 +2,7 @@
 #pragma once
 
 #include "enforce/control/context.h"
+#include "enforce/lsm/protocol.h"
 #include "enforce/run.h"
 
 struct kernel_request; /* Of ebpf/shared.h. */
@@ -41,9 +42,9 @@ must_check int lsm_probe(struct diag *diag);
 /* For the agent's first process, before it is confined: joins the cgroup. */
 must_check int lsm_enter(const struct lsm *lsm);
 
-/* Mounts a copy of CONTENTS over ORIGINAL, in place of what SLOT had. Returns that mount. */
-must_check int lsm_cover(const struct lsm *lsm, size_t slot, int original, int contents);
-must_check int lsm_uncover(const struct lsm *lsm, size_t slot);
+/* Gives an order about a cover. Returns the file if it makes one. ORIGINAL is for placing one. */
+must_check int lsm_cover(const struct lsm *lsm, enum lsm_order_type type, size_t slot,
+                         int original);
 
 /* RET_VALUE may be NULL. */
 int lsm_request(const struct lsm *lsm, struct kernel_request request, uint64_t *ret_value);

@@ -1,7 +1,7 @@
 /*
  * What passes between a run and remit-lsm, the one process that stays root. It starts with the
  * channel as its standard input, and removes the run's cgroup and programs when that closes.
- * Orders come in the order of their types, and each from LSM_LOAD on gets a reply.
+ * The first two orders come first, and each but the first gets a reply.
  */
 #pragma once
 
@@ -12,14 +12,18 @@
 enum lsm_order_type {
     LSM_VIEW,  /* Sent while the supervisor is root. It may carry the run's mount namespace. */
     LSM_LOAD,  /* Carries a file of flat tables, and perhaps a parent cgroup. */
-    LSM_COVER, /* Any number, from the broker. Carries a file and its substitute, or nothing. */
     LSM_ADMIT, /* Once, from the agent. Carries a socket of its own making, which proves its PID. */
+
+    /* From the broker, each about a slot. See ebpf/mounts.h. */
+    LSM_MAKE_COVER,  /* The reply carries the new file. */
+    LSM_PLACE_COVER, /* Carries the file to cover. */
+    LSM_REMOVE_COVER,
 };
 
 struct lsm_order {
     uint8_t type;
     uint8_t keeps_view; /* For LSM_LOAD. */
-    uint8_t slot;       /* For LSM_COVER, whose reply carries the new mount. */
+    uint8_t slot;
 };
 #define LSM_ORDER_FDS 2
 

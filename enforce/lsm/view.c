@@ -7,16 +7,23 @@
 #include <sys/prctl.h>
 
 #include "base/io.h"
+#include "base/object.h"
 #include "base/text.h"
 #include "enforce/broker/wait.h"
+
+struct errand {
+    pid_t (*start)(void *);
+    void *argument;
+    struct statx directory; /* The caller's current one. */
+    char path[PATH_MAX];    /* Empty if that has none. */
+    pid_t result;
+};
 
 struct view {
     pthread_t thread;
     pthread_barrier_t meeting;
     int namespace;
-    pid_t (*start)(void *); /* NULL if the view is not wanted after all. */
-    void *argument;
-    pid_t *ret_pid;
+    struct errand *errand; /* NULL if the view is not wanted after all. */
 };
 
 static int enter_namespace(void)
@@ -36,6 +43,24 @@ static int enter_namespace(void)
     return or_errno(open("/proc/thread-self/ns/mnt", O_RDONLY | O_CLOEXEC));
 }
 
+static bool is_current_directory(const struct statx *directory)
+{
+    struct statx current;
+
+    return stat_fd(AT_FDCWD, &current) == 0 && stat_same_file(&current, directory);
+}
+
+/* The namespace came with a current directory of its own. A descriptor would lead back out of it.
+ */
+static int follow_caller(const struct errand *errand)
+{
+    if (is_current_directory(&errand->directory))
+        return 0;
+    if (chdir(errand->path) < 0)
+        return negative_errno();
+    return is_current_directory(&errand->directory) ? 0 : -ESTALE;
+}
+
 static void *wait_inside(void *argument)
 {
     struct view *view = argument;
@@ -46,8 +71,11 @@ static void *wait_inside(void *argument)
     view->namespace = enter_namespace();
     pthread_barrier_wait(&view->meeting); /* It is made. */
     pthread_barrier_wait(&view->meeting); /* It is wanted, or never will be. */
-    if (view->start)
-        *view->ret_pid = view->start(view->argument);
+    if (view->errand) {
+        int r = follow_caller(view->errand);
+
+        view->errand->result = r < 0 ? r : view->errand->start(view->errand->argument);
+    }
     return NULL;
 }
 
@@ -70,15 +98,18 @@ int view_open(struct view **ret)
 
 pid_t view_fork(struct view **view, pid_t (*start)(void *), void *argument)
 {
-    pid_t pid = 0;
+    struct errand errand = { start, .argument = argument };
 
     if (!*view)
         return start(argument);
-    (*view)->start = start;
-    (*view)->argument = argument;
-    (*view)->ret_pid = &pid;
+    int r = stat_fd(AT_FDCWD, &errand.directory);
+    if (r < 0)
+        return r;
+    if (!getcwd(errand.path, sizeof(errand.path)))
+        errand.path[0] = '\0';
+    (*view)->errand = &errand;
     view_close(view);
-    return pid;
+    return errand.result;
 }
 
 void view_close(struct view **view)

@@ -14,7 +14,7 @@ struct view;
 /* Needs root. Returns a descriptor of the namespace. */
 must_check int view_open(struct view **ret);
 
-/* Calls START in the namespace, or right here if *VIEW is NULL, and then closes the view. */
+/* Calls START in the namespace, in our current directory, and closes the view. It may be NULL. */
 must_check pid_t view_fork(struct view **view, pid_t (*start)(void *), void *argument);
 
 void view_close(struct view **view);

@@ -64,9 +64,10 @@ static bool leads_to(const char *path, const struct object *object)
            stat_same_file(&file, &object->stat);
 }
 
-static int compose(const struct broker *broker, const struct substitute *substitute,
-                   const struct object *object, struct buf *out)
+int substitute_compose(const struct broker *broker, size_t index, const struct object *object,
+                       struct buf *out)
 {
+    const struct substitute *substitute = &substitutes[index];
     cleanup_buf struct buf original = { 0 };
 
     buf_add_str(out, substitute->first_lines ? substitute->first_lines
@@ -98,21 +99,16 @@ const char *substitute_path(const struct context *context, size_t index)
     return context->egress >= 0 && has_contents ? substitutes[index].path : NULL;
 }
 
-int substitute_compose(const struct broker *broker, size_t index, const struct object *original)
-{
-    cleanup_buf struct buf text = { 0 };
-    int r = compose(broker, &substitutes[index], original, &text);
-
-    return r < 0 ? r : seal(path_last(substitutes[index].path), &text);
-}
-
 int substitute_for(const struct broker *broker, const struct object *object)
 {
     for (size_t i = 0; i < SUBSTITUTE_COUNT; i++) {
         const char *path = substitute_path(broker->context, i);
+        cleanup_buf struct buf text = { 0 };
 
-        if (path && leads_to(path, object))
-            return substitute_compose(broker, i, object);
+        if (!path || !leads_to(path, object))
+            continue;
+        int r = substitute_compose(broker, i, object, &text);
+        return r < 0 ? r : seal(path_last(path), &text);
     }
     return -ENOENT;
 }

@@ -10,9 +10,9 @@
 /* The file that a substitute stands for; NULL if this run does without that one. */
 const char *substitute_path(const struct context *context, size_t index);
 
-/* Returns a sealed file. ORIGINAL is what the substitute's path leads to. */
+/* OBJECT is what the substitute's path leads to. */
 must_check int substitute_compose(const struct broker *broker, size_t index,
-                                  const struct object *original);
+                                  const struct object *object, struct buf *out);
 
-/* For a permitted read-only open of a regular file: what to give instead, or -ENOENT. */
+/* For a permitted read-only open of a regular file: a sealed one to give, or -ENOENT. */
 must_check int substitute_for(const struct broker *broker, const struct object *object);

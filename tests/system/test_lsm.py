@@ -337,3 +337,20 @@ def test_a_file_without_a_path_is_denied(box):
 
     summary = agent.process.finish().stderr
     assert "so it has no path" in summary and "too long to judge" in summary
+
+
+def test_a_networked_run_starts_where_libremit_says_and_as_the_user(box):
+    """Its broker is forked by a thread that was made as root, with a directory of its own."""
+    box.write("sub/file")
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        options = [f"--library-channel={theirs.fileno()}", "--library-directory=sub"]
+        policy = POLICY + 'allow connect "api.test:443"'
+        with box.agent(policy=policy, options=options, pass_fds=[theirs.fileno()]) as agent:
+            assert agent.call(os.getcwd) == f"{box.workspace}/sub"
+            assert agent.attempt(os.rename, "file", box.workspace / "file") == "ok"
+            assert os.readlink(f"/proc/{agent.pid}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
+            for process in processes.tree(agent.process.pid):
+                status = calls.read(f"/proc/{process.pid}/status")
+                assert "Uid:" + 4 * f"\t{box.account.uid}" in status, process.name
+                assert "CapPrm:\t" + 16 * "0" in status, process.name

@@ -2,8 +2,10 @@
 
 import concurrent.futures
 import contextlib
+import ctypes
 import errno
 import glob
+import mmap
 import os
 import select
 import shutil
@@ -11,6 +13,7 @@ import socket
 import ssl
 import struct
 import subprocess
+import sys
 import threading
 from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM
 
@@ -526,6 +529,46 @@ def test_a_label_cuts_connections_before_the_data_is_read(box, kind):
             assert calls.attempt(peer.recv, 100) == "ECONNRESET" or kind == "unix"
             assert peer.recv(100) == b""
     assert network_records(box, "connect", detail="cut") == [("deny", target)]
+
+
+def lend_page(port, bulk):
+    """Sends BULK bytes, then a page that stays ours to fill. Gives its address."""
+    sys.lent = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE)  # Kept until the next call.
+    sys.lent.write(4096 * b"-")
+    page = ctypes.addressof(ctypes.c_char.from_buffer(sys.lent))
+    source, sink = os.pipe()
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(bytes(bulk))
+        client.recv(1)
+        calls.libc("vmsplice", sink, (ctypes.c_size_t * 2)(page, 4096), 1, 0)
+        os.splice(source, client.fileno(), 4096)
+        client.detach()
+    return page
+
+
+@as_user
+def test_a_page_that_was_sent_cannot_be_filled_after_the_label(box):
+    def fill(page):
+        calls.libc("read", os.open("private", os.O_RDONLY), page, 4096)
+
+    def sent_by(agent):
+        agent.send(lend_page, server.getsockname()[1], bulk)
+        with server.accept()[0] as peer:
+            assert len(peer.recv(bulk, socket.MSG_WAITALL)) == bulk
+            peer.send(b".")
+            page = agent.receive()
+            select.select([peer], [], [], box.settings.patience)
+            agent.call(fill, page)
+            return peer.recv(8)
+
+    bulk = 1 << 20  # Enough that the proxy would rather splice than copy.
+    box.write("private", "labelled")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with box.agent(confined=False) as control:
+            assert sent_by(control) == b"labelled"
+        how = under(PRIVATE, 'allow connect "127.0.0.1:*"', 'deny connect "*" when private')
+        with box.agent(**how) as agent:
+            assert sent_by(agent) == b"--------"
 
 
 @as_user

@@ -1,6 +1,7 @@
 """The run's own resolver settings and roots: handed out by the broker, or mounted under lsm."""
 
 import contextlib
+import hashlib
 import os
 import shutil
 import socket
@@ -95,21 +96,19 @@ def test_only_the_run_sees_them(box, etc):
 
 def test_they_follow_the_hosts_files(box, etc):
     def await_host(name):
-        def is_shown():
-            # Under lsm, an open that meets the moment of the exchange finds a file with no path.
-            with contextlib.suppress(PermissionError):
-                return calls.read(f"/proc/{agent.pid}/root/etc/hosts") == expected
-
         expected = f"127.0.0.1 {name}\n"
-        if box.settings.engine == "lsm":
-            box.wait_until(is_shown, f"the entry for {name}")
-        assert agent.call(calls.read, "/etc/hosts") == expected
+        box.wait_until(lambda: agent.call(calls.read, "/etc/hosts") == expected, name)
 
     (etc / "hosts").unlink()
-    with box.agent(**under(RULES)) as agent:
+    with box.agent(**under(RULES, 'allow write own "/etc/*"')) as agent:
+        agent.call(calls.write, "/etc/hosts", "127.0.0.1 api.test own\n")
+        await_host("own")
+        assert agent.attempt(os.unlink, "/etc/hosts") == "ok"
         assert agent.attempt(calls.read, "/etc/hosts") == "ENOENT"
+
         (etc / "hosts").write_text("127.0.0.1 api.test made\n")
         await_host("made")
+        assert agent.attempt(os.unlink, "/etc/hosts") == "EACCES"
         (etc / "hosts").write_text("127.0.0.1 api.test rewritten\n")
         await_host("rewritten")
         box.write(etc / "new", "127.0.0.1 api.test replaced\n").replace(etc / "hosts")
@@ -123,16 +122,21 @@ def test_they_follow_the_hosts_files(box, etc):
 def test_a_run_that_may_change_one_changes_the_hosts(box, etc):
     script = """
         echo 127.0.0.1 api.test added >>/etc/hosts && cat /etc/hosts
+        exec 3>/etc/hosts; : >other; echo 127.0.0.1 late >&3; exec 3>&-
+        read -r line </etc/hosts && echo "$line"
         echo 127.0.0.1 api.test moved >/etc/new
         mv /etc/new /etc/hosts && cat /etc/hosts && chmod 640 /etc/hosts
-        rm /etc/nsswitch.conf && ! rm /etc/resolv.conf
+        mv /etc/ssl/certs /etc/gone && rm -r /etc/gone /etc/nsswitch.conf && ! rm /etc/resolv.conf
     """
-    rules = 'allow read write "/etc/**" except "/etc/resolv.conf" keep "/etc/**"'
-    shown = box.run(script, **under(RULES, rules)).stdout
-    assert shown == "127.0.0.1 localhost\n127.0.0.1 added\n127.0.0.1 moved\n"
+    rules = 'allow read write "/etc/**" except "/etc/resolv.conf"'
+    rules += ' keep "/etc/{hosts,nsswitch.conf}" "/etc/ssl/**"'
+    shown = box.run(script, **under(RULES, rules)).stdout.splitlines()
+    assert shown == [f"127.0.0.1 {name}" for name in ("localhost", "added", "late", "moved")]
     assert (etc / "hosts").read_text() == "127.0.0.1 api.test moved\n"
+    digest = hashlib.sha256((etc / "hosts").read_bytes()).hexdigest()
+    assert box.records(op="close", path="/etc/hosts")[-1]["sha256"] == digest
     assert (etc / "hosts").stat().st_mode & 0o777 == 0o640
-    assert not (etc / "nsswitch.conf").exists()
+    assert not (etc / "nsswitch.conf").exists() and not (etc / ROOTS).exists()
     box.remit("undo")
     assert {name: (etc / name).read_text() for name in HOSTS_OWN} == HOSTS_OWN
 

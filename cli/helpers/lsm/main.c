@@ -55,12 +55,11 @@ static int admit_agent(const struct site *site, int proof, struct diag *diag)
     return reply(r, diag, NULL, 0);
 }
 
-static int cover_file(struct mounts *mounts, const struct order *order, struct diag *diag)
+static int make_cover(struct mounts *mounts, size_t slot, struct diag *diag)
 {
-    int r = mounts_replace(mounts, order->head.slot, order->fds[0], order->fds[1]);
+    cleanup_fd int file = mounts_make(mounts, slot);
 
-    return r < 0 || order->fds[0] < 0 ? reply(r, diag, NULL, 0)
-                                      : reply(0, diag, &mounts->slots[order->head.slot], 1);
+    return file < 0 ? reply(file, diag, NULL, 0) : reply(0, diag, &file, 1);
 }
 
 /* Until the channel closes, or carries something out of order. */
@@ -78,8 +77,12 @@ static void serve_run(const struct site *site, const struct programs *programs,
         cleanup(order_close) struct order order = NO_ORDER;
         int type = receive(&order);
 
-        if (type == LSM_COVER)
-            r = cover_file(mounts, &order, diag);
+        if (type == LSM_MAKE_COVER)
+            r = make_cover(mounts, order.head.slot, diag);
+        else if (type == LSM_PLACE_COVER)
+            r = reply(mounts_place(mounts, order.head.slot, order.fds[0]), diag, NULL, 0);
+        else if (type == LSM_REMOVE_COVER)
+            r = reply(mounts_remove(mounts, order.head.slot), diag, NULL, 0);
         else if (type == LSM_ADMIT && !admitted)
             r = admit_agent(site, order.fds[0], diag);
         else
