@@ -115,7 +115,7 @@ static uint64_t count_own_threads(void)
         if (pid > 0 && proc_read(&proc, pid, "status", status) == 0 &&
             proc_parse_number(status, "Uid", 10, &user) == 0 && user == getuid() &&
             proc_parse_number(status, "Threads", 10, &threads) == 0)
-            total += threads;
+            total += pid == getpid() ? 1 : threads; /* The lsm engine's other one will be gone. */
     }
     if (processes)
         closedir(processes);

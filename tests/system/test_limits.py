@@ -101,7 +101,7 @@ signal.pause()
 
 @pytest.mark.parametrize("account", ["root"], indirect=True)
 def test_a_fork_bomb_is_held_and_ended(box):
-    if "cgroup" not in mechanism(box, "processes"):
+    if "cannot be enforced" in mechanism(box, "processes"):
         pytest.skip("root has no pids cgroup here")
     run = box.start([PYTHON, "-Ic", BOMB], policy=WORKSPACE_ONLY + "limit processes 24")
     box.wait_until((box.workspace / "refused").exists, "the limit")

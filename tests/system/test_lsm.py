@@ -302,6 +302,18 @@ def test_the_cgroup_lies_within_the_one_that_limits(box):
     assert not cgroup.parent.exists()
 
 
+def test_without_a_cgroup_the_process_limit_is_exact(box):
+    """Nothing else in the guest runs as this user."""
+    with box.agent(policy=WORKSPACE_ONLY + "limit processes 3") as agent:
+        assert [agent.attempt(start_sleeper) for _ in range(3)] == ["ok", "ok", "EAGAIN"]
+
+
+def start_sleeper():
+    if os.fork() == 0:
+        os.closerange(0, 3)
+        signal.pause()
+
+
 def descend(depth):
     for _ in range(depth):
         os.chdir(250 * "d")
