@@ -50,8 +50,7 @@ static bool is_current_directory(const struct statx *directory)
     return stat_fd(AT_FDCWD, &current) == 0 && stat_same_file(&current, directory);
 }
 
-/* The namespace came with a current directory of its own. A descriptor would lead back out of it.
- */
+/* The namespace has a current directory of its own. A descriptor would lead back out of it. */
 static int follow_caller(const struct errand *errand)
 {
     if (is_current_directory(&errand->directory))
