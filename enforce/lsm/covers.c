@@ -86,6 +86,10 @@ static bool is_being_written(const struct broker *broker, const struct cover *co
 
 static bool needs_cover(const struct broker *broker, const struct cover *cover)
 {
+    /* The broker has followed the links as itself, so /proc/self would show its own insides. */
+    if (cover->original.anonymous || fd_is_in_proc(cover->original.fd))
+        return false;
+
     /* Two of the paths may lead to one file. */
     for (size_t i = 0; i < SUBSTITUTE_COUNT; i++)
         if (is_cover(&broker->covers->list[i], &cover->original.stat))

@@ -152,6 +152,16 @@ def test_what_the_run_may_not_read_stays_so(box, etc):
     assert [each["path"] for each in box.records(verdict="deny")] == ["/etc/hosts"]
 
 
+def test_a_link_into_proc_shows_nothing_of_the_broker(box, etc):
+    (etc / ROOTS).unlink()
+    (etc / ROOTS).symlink_to("/proc/self/maps")
+    with box.agent(**under(RULES, 'allow read "/proc/**"')) as agent:
+        broker = processes.remit_processes(agent.process)["broker"]
+        assert agent.attempt(calls.read, f"/proc/{agent.pid}/maps") == "ok"
+        assert agent.attempt(calls.read, f"/proc/{broker.pid}/maps") == "EACCES"
+        assert calls.read(f"/proc/{broker.pid}/maps")
+
+
 @pytest.mark.usefixtures("needs_lsm")
 def test_where_nothing_can_be_mounted_the_broker_hands_them_out(box, etc):
     jail = box.outside / "jail"
