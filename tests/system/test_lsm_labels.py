@@ -51,7 +51,11 @@ def test_a_label_is_set_and_obeyed_in_the_kernel(box):
         assert read_each("late", "notes") == ["EACCES", "ok"]
         agent.call(lambda to: socket.create_connection(to).close(), ("api.test", server.port))
         assert read_each("notes") == ["EACCES"]
-    assert [each["label"] for each in box.records(op="label")] == ["private", "moved", "online"]
+    assert [(each["label"], each["path"]) for each in box.records(op="label")] == [
+        ("private", f"{box.workspace}/private"),
+        ("moved", f"{box.workspace}/moving"),
+        ("online", f"api.test:{server.port}"),
+    ]
 
 
 def connect_each(addresses, web_port):
