@@ -163,13 +163,8 @@ def test_close_and_fork_do_not_wait_for_the_broker(box):
             lambda: [os.open(name, os.O_CREAT | os.O_WRONLY) for name in "ab"]
         )
         assert agent.call(fork_and_close, first) == 7
-        broker = processes.remit_processes(agent.process)["broker"]
-        broker.send(signal.SIGSTOP)
-        try:
-            box.wait_until(broker.is_stopped, "the broker to stop")
+        with processes.broker_stopped(box, agent.process):
             assert agent.call(fork_and_close, second) == 7
-        finally:
-            broker.send(signal.SIGCONT)
 
 
 def test_exec_of_a_descriptor_is_judged_and_recorded(box):
