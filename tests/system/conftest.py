@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,13 @@ def pytest_addoption(parser):
             f"--{name}", default=os.environ.get(variable, default), help=f"{purpose} (${variable})"
         )
     parser.addoption("--once", action="store_true", help="what runs as a user does not as root")
+
+
+def pytest_configure():
+    # `&` and nohup ignore these, which every command would inherit. A handler ends at exec.
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(config, items):
