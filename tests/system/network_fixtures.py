@@ -1,6 +1,7 @@
 """What the network, HTTP and secret tests share."""
 
 import json
+import struct
 import sys
 
 import cloudpickle
@@ -33,6 +34,17 @@ def trusted_certificate(box):
 def network_records(box, op, **fields):
     """(verdict, path) of each record with this OP."""
     return [(record["verdict"], record["path"]) for record in box.records(op=op, **fields)]
+
+
+def dns_query(name):
+    labels = b"".join(bytes([len(label)]) + label for label in name.split(b"."))
+    return struct.pack("!6H", 7, 0x100, 1, 0, 0, 0) + labels + struct.pack("!B2H", 0, 1, 1)
+
+
+def dns_outcome(reply):
+    """The result code and the number of answers."""
+    _, flags, _, answers = struct.unpack_from("!4H", reply)
+    return flags & 15, answers
 
 
 def await_question(box):

@@ -4,16 +4,18 @@ Each test stops the broker: a read that was handed over would hang, and the mome
 and the cut that it causes lasts for as long as the test needs.
 """
 
+import contextlib
 import os
 import select
 import socket
+import time
 
 import pytest
 
 import calls
 from harness import CANARY, WORKSPACE_ONLY
 from mcp_client import Client, Server as McpServer
-from network_fixtures import network_records, under
+from network_fixtures import dns_outcome, dns_query, network_records, under
 from processes import broker_stopped
 from servers import Server, datagram_socket, echo, read_head
 
@@ -55,6 +57,14 @@ def test_a_label_is_set_and_obeyed_in_the_kernel(box):
         ("private", f"{box.workspace}/private"),
         ("moved", f"{box.workspace}/moving"),
         ("online", f"api.test:{server.port}"),
+    ]
+
+
+def labels_and_denials(box):
+    return [
+        each.get("label", each["op"])
+        for each in box.records()
+        if each["op"] == "label" or each["verdict"] == "deny"
     ]
 
 
@@ -114,16 +124,38 @@ def test_nothing_passes_between_a_label_and_its_cut(box):
             peer.close()
 
     assert len(network_records(box, "connect", detail="cut")) == 4
-    order = [
-        each["op"] for each in box.records() if each["op"] == "label" or each["verdict"] == "deny"
-    ]
-    assert order[0] == "label"
+    assert labels_and_denials(box)[0] == "private"
 
 
-def test_the_guard_and_the_kernel_obey_each_others_labels(box):
-    rules = 'allow call "*" label fetched on call "get_issue" deny call "send" when private'
-    server = McpServer(box, rules, f'{PRIVATE} deny read "$WORKSPACE/notes" when fetched')
-    box.write("private", CANARY), box.write("notes", "text")
+def connect_to_name_server():
+    client = socket.socket(type=socket.SOCK_DGRAM)
+    client.connect(("127.0.0.53", 53))
+    return client.detach()
+
+
+def test_a_lookup_waits_for_a_label(box):
+    box.write("private", CANARY)
+    rules = f'{PRIVATE} allow connect "api.test:1" deny connect "api.test:1" when private'
+    with box.agent(**under(rules)) as agent:
+        client = agent.call(connect_to_name_server)
+
+        def look_up():
+            agent.call(os.write, client, dns_query(b"api.test"))
+            agent.send(os.read, client, 512)
+
+        with broker_stopped(box, agent.process):
+            look_up()
+            assert dns_outcome(agent.receive()) == (0, 1)
+            agent.call(calls.read, "private")
+            look_up()
+            assert not select.select([agent.process.stdout], [], [], LEAK_SECONDS)[0]
+        assert dns_outcome(agent.receive()) == (3, 0)
+    assert labels_and_denials(box) == ["private", "connect"]
+
+
+@contextlib.contextmanager
+def guard_beside_shell(box, server):
+    """Gives the guard's client, and a function that has the run's shell try to read a file."""
     os.mkfifo(box.workspace / "names")
 
     # The shell's own commands, since starting a program needs the broker.
@@ -138,6 +170,14 @@ def test_the_guard_and_the_kernel_obey_each_others_labels(box):
             names.write(f"{name}\n".encode())
             return client.process.stderr.readline() == b"read\n"
 
+        yield client, shell_reads
+
+
+def test_the_guard_and_the_kernel_obey_each_others_labels(box):
+    rules = 'allow call "*" label fetched on call "get_issue" deny call "send" when private'
+    server = McpServer(box, rules, f'{PRIVATE} deny read "$WORKSPACE/notes" when fetched')
+    box.write("private", CANARY), box.write("notes", "text")
+    with guard_beside_shell(box, server) as (client, shell_reads):
         assert client.succeeds("send")
         with broker_stopped(box, client.process):
             assert shell_reads("notes") and client.succeeds("get_issue")
@@ -147,11 +187,25 @@ def test_the_guard_and_the_kernel_obey_each_others_labels(box):
             assert not select.select([client.process.stdout], [], [], LEAK_SECONDS)[0]
         assert "denied" in client.outcome(held, failed=True)
     assert server.calls() == ["send", "get_issue"]
-    assert [
-        each.get("label", each["op"])
-        for each in box.records()
-        if each["op"] == "label" or each["verdict"] == "deny"
-    ] == ["fetched", "read", "private", "call"]
+    assert labels_and_denials(box) == ["fetched", "read", "private", "call"]
+
+
+def test_a_servers_broker_waits_for_a_label(box):
+    server = McpServer(box, others=PRIVATE)
+    box.write("private", CANARY)
+    with guard_beside_shell(box, server) as (client, shell_reads):
+        assert client.succeeds("echo")
+        with broker_stopped(box, client.process):
+            assert client.succeeds("write", path="before", text="text")
+            held = client.start("write", path="after", text="text", pause="write")
+            server.await_pause("write")
+            assert shell_reads("private")
+            server.resume("write")
+            time.sleep(LEAK_SECONDS)
+            assert not (box.workspace / "after").exists()
+        assert client.outcome(held, failed=False) == "written"
+    [label], [creation] = box.records(op="label"), box.records(op="create", path="after")
+    assert label["seq"] < creation["seq"]
 
 
 def test_only_a_question_hands_reads_over(box):

@@ -21,7 +21,15 @@ import pytest
 
 import calls
 from harness import CHECKOUT, PYTHON, WORKSPACE_ONLY
-from network_fixtures import as_user, await_question, network_records, trusted_certificate, under
+from network_fixtures import (
+    as_user,
+    await_question,
+    dns_outcome,
+    dns_query,
+    network_records,
+    trusted_certificate,
+    under,
+)
 from servers import Server, Web, datagram_socket, echo, read_all, read_head, server_context
 
 FETCH = "fetch(process.argv[1]).then(r => r.text()).then(t => process.stdout.write(t))"
@@ -345,15 +353,12 @@ def test_datagrams_cannot_go_around_http_rules(box):
 
 
 def raw_lookup(name, kind, server):
-    """Gives the result code and the number of answers."""
-    labels = b"".join(bytes([len(label)]) + label for label in name.split(b"."))
-    query = struct.pack("!6H", 7, 0x100, 1, 0, 0, 0) + labels + struct.pack("!B2H", 0, 1, 1)
+    query = dns_query(name)
     with socket.socket(AF_INET, kind) as client:
         client.connect((server, 53))
         prefix = b"" if kind == SOCK_DGRAM else struct.pack("!H", len(query))
         client.send(prefix + query)
-        _, flags, _, answers = struct.unpack_from("!4H", client.recv(512), len(prefix))
-        return flags & 15, answers
+        return dns_outcome(client.recv(512)[len(prefix) :])
 
 
 def test_only_allowed_names_resolve(box):
