@@ -39,6 +39,29 @@ int context_raise(const struct context *context, uint32_t labels, const struct a
     return reply < 0 ? reply : context_answer(reply) ? 0 : -EIO;
 }
 
+int context_record_labels(const struct context *context, uint32_t labels,
+                          const struct audit_event *cause)
+{
+    int r = 0;
+
+    for (unsigned bit = 0; r == 0 && bit < LABELS_MAX; bit++) {
+        if (!(labels & 1U << bit))
+            continue;
+        const char *const extra[] = { "label", policy_label_name(context->policy, bit), NULL };
+        struct audit_event event = {
+            .op = "label",
+            .verdict = "allow",
+            .pid = cause->pid,
+            .exe = cause->exe,
+            .path = cause->path,
+            .detail = cause->op,
+            .extra = extra,
+        };
+        r = spool_append(context->spool, &event);
+    }
+    return r;
+}
+
 int context_await_labels(const struct context *context)
 {
     const int look_ms = 1; /* Each label is set only once, so nobody is woken for it. */

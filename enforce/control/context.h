@@ -67,6 +67,10 @@ static inline uint32_t context_labels(const struct context *context)
 must_check int context_raise(const struct context *context, uint32_t labels,
                              const struct audit_event *cause);
 
+/* Only the records of context_raise. */
+must_check int context_record_labels(const struct context *context, uint32_t labels,
+                                     const struct audit_event *cause);
+
 /*
  * The kernel sets a label and hands the data over at once, since it cannot wait. So whoever takes
  * bytes from the run calls this before acting on them: it returns when every label has been

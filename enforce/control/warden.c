@@ -16,8 +16,6 @@
 #include "enforce/egress/egress.h"
 #include "enforce/family.h"
 
-#define LABEL_BITS 32
-
 struct warden {
     const struct warden_plan *plan;
     const struct context *context;
@@ -35,35 +33,18 @@ static void end_run(struct warden *warden, enum ending ending)
     warden->over = true;
 }
 
-static int record_labels(const struct warden *warden, uint32_t labels, const struct words *request)
-{
-    for (unsigned bit = 0; bit < LABEL_BITS; bit++) {
-        if (!(labels & 1U << bit))
-            continue;
-        const char *const extra[] = { "label", policy_label_name(warden->context->policy, bit),
-                                      NULL };
-        struct audit_event event = {
-            .op = "label",
-            .verdict = "allow",
-            .pid = (int32_t)word_number(request, RAISE_PID),
-            .exe = request->word[RAISE_EXE],
-            .path = request->word[RAISE_PATH],
-            .detail = request->word[RAISE_OP],
-            .extra = extra,
-        };
-        int r = spool_append(warden->context->spool, &event);
-        if (r < 0)
-            return r;
-    }
-    return 0;
-}
-
 static void raise_labels(struct warden *warden, struct words *request)
 {
     struct run_state *state = warden->context->state;
     uint32_t labels = (uint32_t)word_number(request, RAISE_LABELS) & ~state->settled;
+    const struct audit_event cause = {
+        .op = request->word[RAISE_OP],
+        .pid = (int32_t)word_number(request, RAISE_PID),
+        .exe = request->word[RAISE_EXE],
+        .path = request->word[RAISE_PATH],
+    };
 
-    if (record_labels(warden, labels, request) < 0)
+    if (context_record_labels(warden->context, labels, &cause) < 0)
         return;
 
     /* In this order: no new connection slips past the cut, and no data is handed over before it. */
@@ -98,7 +79,7 @@ static void send_status(const struct warden *warden, int client)
     cleanup_buf struct buf command = { 0 }, labels = { 0 };
 
     text_add_command(&command, (const char *const *)warden->plan->command);
-    for (unsigned bit = 0; bit < LABEL_BITS; bit++)
+    for (unsigned bit = 0; bit < LABELS_MAX; bit++)
         if (context_labels(context) & 1U << bit)
             buf_printf(&labels, "%s%s", labels.size ? " " : "",
                        policy_label_name(context->policy, bit));

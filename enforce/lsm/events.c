@@ -1,5 +1,6 @@
 #include "enforce/lsm/events.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -58,6 +59,18 @@ static const char *describe(const struct kernel_event *event, char ret[KERNEL_PA
     return file_op_name(first_op(event));
 }
 
+/* A warden that has hung up is ending the run, and whoever waits for the label gives up. */
+static int settle_labels(const struct context *context, uint32_t labels,
+                         const struct audit_event *cause)
+{
+    struct pollfd warden = { .fd = context->warden };
+    int r = context_raise(context, labels, cause);
+
+    return r < 0 && poll(&warden, 1, 0) > 0
+               ? context_record_labels(context, labels & ~context->state->settled, cause)
+               : r;
+}
+
 void event_record(struct broker *broker, const struct kernel_event *event)
 {
     char path[KERNEL_PATH_MAX], exe[KERNEL_PATH_MAX];
@@ -72,7 +85,8 @@ void event_record(struct broker *broker, const struct kernel_event *event)
     } else if (event->type != EVENT_LABEL) {
         record_actor_denial(broker, &(struct actor){ event->pid, exe }, record,
                             find_rule(broker, event, path));
-    } else if (context_raise(broker->context, event->labels, &record) < 0) {
-        abort(); /* The data has been read: no call may be judged without the label. */
+    } else if (settle_labels(broker->context, event->labels, &record) < 0) {
+        abort(); /* The data has been read: the run must not go on without the record and the cut.
+                  */
     }
 }

@@ -208,6 +208,20 @@ def test_a_servers_broker_waits_for_a_label(box):
     assert label["seq"] < creation["seq"]
 
 
+def test_a_run_that_ends_before_its_label_is_settled_loses_no_record(box):
+    box.write("private", CANARY)
+    agent = box.agent(**under(PRIVATE))
+    agent.call(lambda: os.write(os.open("open", os.O_WRONLY | os.O_CREAT), b"text"))
+    run = box.first_run()
+    with broker_stopped(box, agent.process):
+        agent.call(calls.read, "private")
+        revoker = box.start([box.settings.remit, "revoke", run], confined=False)
+        box.wait_until(lambda: not box.remit("ps", "--json").stdout, "the end")
+    revoker.finish(), agent.process.finish(status=137)
+    assert labels_and_denials(box) == ["revoke", "private"]
+    assert "sha256" in box.records(op="close", path="open")[0]
+
+
 def test_only_a_question_hands_reads_over(box):
     box.write("file", "text")
     with box.agent(policy=WORKSPACE_ONLY + 'ask read "/nothing"') as agent:
