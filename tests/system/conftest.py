@@ -86,6 +86,8 @@ def account(request):
     shares."""
     if request.param == "root" and os.geteuid() != 0:
         pytest.skip("running as root needs the suite to be started as root")
+    if request.param == "container" and request.config.option.engine == "lsm":
+        pytest.skip("a container may not load eBPF programs")
     if request.param == "loner":
         if os.geteuid() != 0:
             pytest.skip("only root can give a test a user ID of its own")
