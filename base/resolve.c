@@ -233,18 +233,16 @@ static int look_for_object(const struct lookup *lookup, struct object *ret)
     return find_object(&walk, base, lookup->path, lookup->follow, ret);
 }
 
-static int uncover(const struct lookup *lookup, const struct object *found)
+static int reveal(const struct lookup *lookup, struct object *found)
 {
-    return lookup->uncover ? lookup->uncover(lookup->context, found) : 0;
+    return lookup->reveal ? lookup->reveal(lookup->context, found) : 0;
 }
 
 int resolve_object(const struct lookup *lookup, struct object *ret)
 {
     int r = look_for_object(lookup, ret);
 
-    if (r == 0)
-        r = uncover(lookup, ret);
-    return r > 0 ? look_for_object(lookup, ret) : r;
+    return r < 0 ? r : reveal(lookup, ret);
 }
 
 bool entry_is_plain(const struct dir_entry *entry)
@@ -297,7 +295,7 @@ static int find_entry(struct walk *walk, int base, char *path, struct dir_entry 
     return r < 0 ? r : entry_refresh(ret);
 }
 
-static int look_for_entry(const struct lookup *lookup, struct dir_entry *ret)
+int resolve_entry(const struct lookup *lookup, struct dir_entry *ret)
 {
     struct walk walk = { .lookup = lookup };
     char path[PATH_MAX];
@@ -321,14 +319,5 @@ static int look_for_entry(const struct lookup *lookup, struct dir_entry *ret)
         if (r == 0)
             r = find_entry(&walk, ret->directory, path, ret);
     }
-    return r;
-}
-
-int resolve_entry(const struct lookup *lookup, struct dir_entry *ret)
-{
-    int r = look_for_entry(lookup, ret);
-
-    if (r == 0)
-        r = uncover(lookup, &ret->object);
-    return r > 0 ? look_for_entry(lookup, ret) : r;
+    return r < 0 ? r : reveal(lookup, &ret->object);
 }

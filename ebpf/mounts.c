@@ -61,18 +61,18 @@ static int remove_mount(const struct job *job)
     return 0;
 }
 
-static int make_staged_file(int *ret_tree)
+/* Programs copy the owner and mode of a file that they replace, and ask if they may write it. */
+static int make_staged_file(int target, int *ret_tree)
 {
-    struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
+    struct stat original;
     cleanup_fd int file = open(STAGED_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 
-    if (file < 0 || fchmod(file, 0644) < 0)
+    if (file < 0 || fstat(target, &original) < 0 ||
+        fchown(file, original.st_uid, original.st_gid) < 0 ||
+        fchmod(file, original.st_mode & ACCESSPERMS) < 0)
         return negative_errno();
-    cleanup_fd int tree = open_tree(AT_FDCWD, STAGED_FILE, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &read_only, sizeof(read_only)) < 0)
-        return negative_errno();
-    *ret_tree = take_fd(&tree);
-    return take_fd(&file);
+    *ret_tree = open_tree(AT_FDCWD, STAGED_FILE, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    return *ret_tree < 0 ? negative_errno() : take_fd(&file);
 }
 
 static int make_mount(const struct job *job)
@@ -86,7 +86,7 @@ static int make_mount(const struct job *job)
     if (mount("remit", STAGE, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, options) < 0)
         return negative_errno();
 
-    cleanup_fd int file = make_staged_file(&job->mounts->slots[job->slot]);
+    cleanup_fd int file = make_staged_file(job->target, &job->mounts->slots[job->slot]);
     return umount2(STAGE, MNT_DETACH) < 0 ? negative_errno() : take_fd(&file);
 }
 
@@ -101,9 +101,9 @@ static int place_mount(const struct job *job)
                                MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
 }
 
-int mounts_make(struct mounts *mounts, size_t slot)
+int mounts_make(struct mounts *mounts, size_t slot, int target)
 {
-    return run_job((struct job){ make_mount, mounts, .slot = slot });
+    return run_job((struct job){ make_mount, mounts, slot, .target = target });
 }
 
 int mounts_place(struct mounts *mounts, size_t slot, int target)

@@ -13,8 +13,8 @@ struct mounts {
 
 void mounts_init(struct mounts *mounts, int namespace);
 
-/* Fills SLOT with a read-only mount of a new file. Returns the one descriptor that can write it. */
-must_check int mounts_make(struct mounts *mounts, size_t slot);
+/* Fills SLOT with a mount of a new file, with TARGET's owner and mode. Returns it, to write. */
+must_check int mounts_make(struct mounts *mounts, size_t slot, int target);
 
 /* Attaches SLOT's mount over TARGET, a regular file. -ENOENT if that has been deleted. */
 must_check int mounts_place(struct mounts *mounts, size_t slot, int target);

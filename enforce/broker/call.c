@@ -102,7 +102,7 @@ int call_entry(const struct call *call, int dir_fd, uint64_t address, struct dir
     return r < 0 ? r : resolve_entry(&lookup, ret);
 }
 
-int call_descriptor_object(const struct call *call, int fd, struct object *ret)
+static int find_descriptor(const struct call *call, int fd, struct object *ret)
 {
     struct lookup lookup = call_lookup(call, fd, "");
     cleanup_fd int taken = call_try_taking(call, fd);
@@ -112,12 +112,20 @@ int call_descriptor_object(const struct call *call, int fd, struct object *ret)
                    ? -EBADF
                    : object_adopt(ret, lookup.proc, take_fd(&taken), NULL);
     lookup.empty_is_fd = true;
+    lookup.reveal = NULL;
     int r = fd < 0 ? -EBADF : resolve_object(&lookup, ret);
     if (r < 0)
         return r;
 
     int flags = descriptor_flags(&call->broker->proc, call->tid, fd, &ret->stat);
     return flags < 0 || (flags & O_PATH) ? -EBADF : 0;
+}
+
+int call_descriptor_object(const struct call *call, int fd, struct object *ret)
+{
+    int r = find_descriptor(call, fd, ret);
+
+    return r < 0 ? r : call_reveal(call, ret);
 }
 
 int call_take_descriptor(struct call *call, int fd)
@@ -131,9 +139,9 @@ int call_take_descriptor(struct call *call, int fd)
     return call_is_waiting(call) ? take_fd(&taken) : -ESRCH;
 }
 
-int call_uncover(const void *call, const struct object *found)
+int call_reveal(const void *call, struct object *found)
 {
-    return covers_lift(((const struct call *)call)->broker, found);
+    return covers_reveal(((const struct call *)call)->broker, found);
 }
 
 int call_adopt_umask(struct call *call)

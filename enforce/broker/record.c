@@ -7,6 +7,7 @@
 #include "enforce/announce.h"
 #include "enforce/broker/summary.h"
 #include "enforce/files/expected.h"
+#include "enforce/lsm/covers.h"
 
 static const char *call_exe(const struct call *call)
 {
@@ -70,6 +71,12 @@ int record_change(struct call *call, struct audit_event event, bool discards)
                       BUILT_IN_RULE("The file has changed since the client last saw it."));
         return -ESTALE;
     }
+
+    int r = covers_lift(call->broker, event.path, false);
+    if (r == 0)
+        r = covers_lift(call->broker, event.to, false);
+    if (r < 0)
+        return r;
 
     event.verdict = "allow";
     event.pid = call_pid(call);

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "enforce/broker/wait.h"
 #include "enforce/files/closes.h"
+#include "enforce/lsm/covers.h"
 
 /* A file that is written over and over is hashed less often the larger it is. */
 #define QUIET_BYTES_PER_MS (16 << 10)
@@ -183,11 +184,12 @@ void digests_queue_name(struct broker *broker, const struct actor *actor, int fd
 
 static void open_by_name(struct broker *broker, struct pending *pending)
 {
-    cleanup_fd int fd = open_without_links(AT_FDCWD, pending->path, O_PATH);
-    struct statx now;
+    DECLARE_OBJECT(now);
+    int fd = open_without_links(AT_FDCWD, pending->path, O_PATH);
 
-    if (fd >= 0 && stat_fd(fd, &now) == 0 && stat_same_file(&now, &pending->file))
-        pending->fd = owner_reopen(&broker->proc, fd, &now, O_RDONLY);
+    if (fd >= 0 && object_adopt(&now, NULL, fd, pending->path) == 0 &&
+        covers_reveal(broker, &now) == 0 && stat_same_file(&now.stat, &pending->file))
+        pending->fd = owner_reopen(&broker->proc, now.fd, &now.stat, O_RDONLY);
 }
 
 /* With the lock. A NULL SHA256 records only DETAIL. */

@@ -10,6 +10,7 @@
 #include "enforce/files/move_rights.h"
 #include "enforce/files/vetting.h"
 #include "enforce/files/written.h"
+#include "enforce/lsm/covers.h"
 
 static int check_same_mount(const struct object *object, const struct dir_entry *to)
 {
@@ -89,6 +90,12 @@ static int rename_as_judged(const struct dir_entry *from, const struct dir_entry
     return r;
 }
 
+/* Moving a folder judges, and may save, each file beneath it. */
+static int uncover_tree(struct call *call, const struct object *object)
+{
+    return object_is(object, S_IFDIR) ? covers_lift(call->broker, object->path, true) : 0;
+}
+
 static int rename_entries(struct call *call, const struct dir_entry *from,
                           const struct dir_entry *to, unsigned flags)
 {
@@ -97,6 +104,10 @@ static int rename_entries(struct call *call, const struct dir_entry *from,
     enum vet_checker checker = VET_NONE;
 
     int r = check_renamable(from, to, flags);
+    if (r == 0)
+        r = uncover_tree(call, &from->object);
+    if (r == 0)
+        r = uncover_tree(call, &to->object);
     if (r < 0 ||
         (object_exists(&to->object) && stat_same_file(&from->object.stat, &to->object.stat)))
         return r;

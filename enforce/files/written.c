@@ -11,6 +11,7 @@
 #include "enforce/broker/summary.h"
 #include "enforce/files/digests.h"
 #include "enforce/files/own.h"
+#include "enforce/lsm/covers.h"
 
 /* Names that one inode has had. Some may be stale, so each is checked when it is used. */
 struct hard_links {
@@ -111,7 +112,8 @@ int written_by(struct broker *broker, const struct actor *actor, int fd, const s
     for (size_t i = 0; r == 0 && links && i < links->count; i++) {
         struct statx named;
 
-        if (stat_name(AT_FDCWD, links->names[i], &named) == 0 && stat_same_file(&named, file))
+        if (stat_name(AT_FDCWD, links->names[i], &named) == 0 &&
+            covers_same_file(broker, &named, file))
             r = queue_name(broker, actor, fd, file, links->names[i]);
     }
     return r;

@@ -5,9 +5,9 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "ebpf/bounds.h"
 #include "enforce/announce.h"
-#include "enforce/files/own.h"
 #include "enforce/net/substitute.h"
 
 static_assert(SUBSTITUTE_COUNT <= COVERS_MAX, "one slot each");
@@ -17,8 +17,7 @@ struct cover {
     int file;               /* The mounted one, for writing; negative unless it is in place. */
     struct statx shown;     /* Of that file. */
     struct object original; /* As it was when the substitute was composed. */
-    bool may_change;
-    bool was_lifted; /* For a change by the run. */
+    bool was_lifted;        /* For a change by the run. */
 };
 
 struct covers {
@@ -31,6 +30,14 @@ static bool is_cover(const struct cover *cover, const struct statx *file)
     return cover->file >= 0 && stat_same_file(&cover->shown, file);
 }
 
+static const struct object *original_of(const struct broker *broker, const struct statx *file)
+{
+    for (size_t i = 0; broker->covers && i < SUBSTITUTE_COUNT; i++)
+        if (is_cover(&broker->covers->list[i], file))
+            return &broker->covers->list[i].original;
+    return NULL;
+}
+
 static int lift(const struct broker *broker, struct cover *cover)
 {
     int r = cover->file < 0 ? 0 : lsm_cover(&broker->lsm, LSM_REMOVE_COVER, cover->slot, -1);
@@ -40,6 +47,11 @@ static int lift(const struct broker *broker, struct cover *cover)
     return r;
 }
 
+static int check_read_access(int fd)
+{
+    return or_errno(faccessat(fd, "", R_OK, AT_EMPTY_PATH | AT_EACCESS));
+}
+
 /* What the run cannot read needs no cover. */
 static bool is_readable(const struct broker *broker, const struct object *original)
 {
@@ -47,7 +59,7 @@ static bool is_readable(const struct broker *broker, const struct object *origin
 
     return object_is(original, S_IFREG) &&
            (policy_file_rights(broker->policy, &query).allowed & FILE_READ) &&
-           faccessat(original->fd, "", R_OK, AT_EMPTY_PATH | AT_EACCESS) == 0;
+           check_read_access(original->fd) == 0;
 }
 
 /* It is not emptied first, so that a reader meets no gap where little has changed. */
@@ -61,16 +73,22 @@ static int fill(const struct broker *broker, const struct cover *cover, int file
     return r < 0 ? r : or_errno(ftruncate(file, (off_t)text.size));
 }
 
+static bool same_access(const struct statx *a, const struct statx *b)
+{
+    return a->stx_mode == b->stx_mode && a->stx_uid == b->stx_uid && a->stx_gid == b->stx_gid;
+}
+
 static int follow_rewrite(const struct broker *broker, struct cover *cover)
 {
     struct statx then = cover->original.stat, *now = &cover->original.stat;
 
     int r = stat_fd(cover->original.fd, now);
-    if (r == 0 && now->stx_size == then.stx_size &&
-        now->stx_ctime.tv_sec == then.stx_ctime.tv_sec &&
+    if (r < 0 || !same_access(now, &then))
+        return lift(broker, cover);
+    if (now->stx_size == then.stx_size && now->stx_ctime.tv_sec == then.stx_ctime.tv_sec &&
         now->stx_ctime.tv_nsec == then.stx_ctime.tv_nsec)
         return 0;
-    if (r == 0 && is_readable(broker, &cover->original) && fill(broker, cover, cover->file) == 0)
+    if (is_readable(broker, &cover->original) && fill(broker, cover, cover->file) == 0)
         return 0;
     return lift(broker, cover);
 }
@@ -91,20 +109,20 @@ static bool needs_cover(const struct broker *broker, const struct cover *cover)
         return false;
 
     /* Two of the paths may lead to one file. */
-    for (size_t i = 0; i < SUBSTITUTE_COUNT; i++)
-        if (is_cover(&broker->covers->list[i], &cover->original.stat))
-            return false;
+    if (original_of(broker, &cover->original.stat))
+        return false;
     return is_readable(broker, &cover->original) && !is_being_written(broker, cover);
 }
 
 static int place(const struct broker *broker, struct cover *cover)
 {
     const struct object *original = &cover->original;
-    struct file_query query = { .path = original->path, .own = own_has(broker, &original->stat) };
-    struct file_rights rights = policy_file_rights(broker->policy, &query);
-    cleanup_fd int file = lsm_cover(&broker->lsm, LSM_MAKE_COVER, cover->slot, -1);
+    cleanup_fd int file = lsm_cover(&broker->lsm, LSM_MAKE_COVER, cover->slot, original->fd);
 
-    int r = file < 0 ? file : fill(broker, cover, file);
+    /* It has the original's mode, but no access list. */
+    int r = file < 0 ? file : check_read_access(file);
+    if (r == 0)
+        r = fill(broker, cover, file);
     if (r == 0)
         r = stat_fd(file, &cover->shown);
     if (r < 0)
@@ -113,7 +131,6 @@ static int place(const struct broker *broker, struct cover *cover)
     if (r < 0)
         return r == -ENOENT ? 0 : r;
     cover->file = take_fd(&file);
-    cover->may_change = (rights.allowed | rights.asked) & FILE_WRITE;
     return 0;
 }
 
@@ -186,28 +203,43 @@ void covers_catch_up(struct broker *broker)
             renew_or_warn(broker, &broker->covers->list[i]);
 }
 
-/* Moving a folder judges, and may save, each file beneath it. */
-static bool is_reached(const struct cover *cover, const struct object *found)
+int covers_reveal(const struct broker *broker, struct object *found)
 {
-    if (object_is(found, S_IFDIR))
-        return cover->file >= 0 && path_beneath(cover->original.path, found->path);
-    return object_exists(found) && is_cover(cover, &found->stat);
+    const struct object *original = object_exists(found) ? original_of(broker, &found->stat) : NULL;
+
+    if (!original)
+        return 0;
+    int fd = or_errno(fcntl(original->fd, F_DUPFD_CLOEXEC, 0));
+    found->via_pid = 0; /* That descriptor gives no access to the original. */
+    return fd < 0 ? fd : object_adopt(found, &broker->proc, fd, NULL);
 }
 
-int covers_lift(struct broker *broker, const struct object *found)
+bool covers_same_file(const struct broker *broker, const struct statx *found,
+                      const struct statx *file)
 {
-    int lifted = 0;
+    const struct object *original = original_of(broker, found);
 
-    for (size_t i = 0; broker->covers && i < SUBSTITUTE_COUNT; i++) {
+    return stat_same_file(original ? &original->stat : found, file);
+}
+
+static bool reaches(const char *changed, bool is_tree, const char *path)
+{
+    return is_tree ? path_beneath(path, changed) != NULL : str_equal(path, changed);
+}
+
+int covers_lift(struct broker *broker, const char *path, bool is_tree)
+{
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && broker->covers && path && i < SUBSTITUTE_COUNT; i++) {
         struct cover *cover = &broker->covers->list[i];
+        const char *known_as = substitute_path(broker->context, i); /* Perhaps a link. */
 
-        if (!cover->may_change || !is_reached(cover, found))
-            continue;
-        int r = lift(broker, cover);
-        if (r < 0)
-            return r;
-        cover->was_lifted = true;
-        lifted++;
+        if (known_as &&
+            (reaches(path, is_tree, known_as) || reaches(path, is_tree, cover->original.path))) {
+            cover->was_lifted = true;
+            r = lift(broker, cover);
+        }
     }
-    return lifted;
+    return r;
 }

@@ -17,8 +17,12 @@ void covers_renew(struct broker *broker);
 /* The same for those that the run has changed: its next program must see what it wrote. */
 void covers_catch_up(struct broker *broker);
 
-/*
- * Lifts the covers at or beneath FOUND whose originals the run may change, until they are next
- * renewed. Returns how many.
- */
-must_check int covers_lift(struct broker *broker, const struct object *found);
+/* If FOUND is a cover, makes it the original: that is what is judged, kept, changed and hashed. */
+must_check int covers_reveal(const struct broker *broker, struct object *found);
+
+/* Whether FOUND is FILE, or the cover on it. */
+bool covers_same_file(const struct broker *broker, const struct statx *found,
+                      const struct statx *file);
+
+/* Before PATH changes, lifts its cover until the next renewal; for a tree, also those beneath. */
+must_check int covers_lift(struct broker *broker, const char *path, bool is_tree);

@@ -15,7 +15,7 @@ enum lsm_order_type {
     LSM_ADMIT, /* Once, from the agent. Carries a socket of its own making, which proves its PID. */
 
     /* From the broker, each about a slot. See ebpf/mounts.h. */
-    LSM_MAKE_COVER,  /* The reply carries the new file. */
+    LSM_MAKE_COVER,  /* Carries the file to cover, and the reply the new one. */
     LSM_PLACE_COVER, /* Carries the file to cover. */
     LSM_REMOVE_COVER,
 };

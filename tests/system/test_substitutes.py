@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ HOSTS_OWN = {
     ROOTS: "# the host's roots\n",
 }
 RULES = 'allow connect "api.test:*" allow http GET "https://other.test/"'
+MAY_WRITE = 'allow read write "/etc/**"'
 
 pytestmark = pytest.mark.parametrize("account", ["root"], indirect=True)
 
@@ -128,7 +130,7 @@ def test_a_run_that_may_change_one_changes_the_hosts(box, etc):
         mv /etc/new /etc/hosts && cat /etc/hosts && chmod 640 /etc/hosts
         mv /etc/ssl/certs /etc/gone && rm -r /etc/gone /etc/nsswitch.conf && ! rm /etc/resolv.conf
     """
-    rules = 'allow read write "/etc/**" except "/etc/resolv.conf"'
+    rules = f'{MAY_WRITE} except "/etc/resolv.conf"'
     rules += ' keep "/etc/{hosts,nsswitch.conf}" "/etc/ssl/**"'
     shown = box.run(script, **under(RULES, rules)).stdout.splitlines()
     assert shown == [f"127.0.0.1 {name}" for name in ("localhost", "added", "late", "moved")]
@@ -139,6 +141,54 @@ def test_a_run_that_may_change_one_changes_the_hosts(box, etc):
     assert not (etc / "nsswitch.conf").exists() and not (etc / ROOTS).exists()
     box.remit("undo")
     assert {name: (etc / name).read_text() for name in HOSTS_OWN} == HOSTS_OWN
+
+
+def modes(path):
+    found = os.stat(path)
+    return found.st_mode & 0o777, found.st_uid, found.st_gid
+
+
+def change_by_descriptor_and_append():
+    os.fchmod(os.open("/etc/hosts", os.O_RDONLY), 0o600)
+    with open("/etc/hosts", "a") as file:
+        file.write("127.0.0.1 added\n")
+
+
+def test_they_have_the_modes_of_the_hosts_files(box, etc):
+    os.chown(etc / "hosts", 0, 1), os.chmod(etc / "hosts", 0o640)
+    os.chmod(etc / "nsswitch.conf", 0o600)
+    with box.agent(**under(RULES, MAY_WRITE, 'keep "/etc/**"')) as agent:
+        assert agent.call(modes, "/etc/hosts") == (0o640, 0, 1)
+        assert agent.call(os.access, "/etc/hosts", os.W_OK)
+        os.chmod(etc / "hosts", 0o660)
+        box.wait_until(lambda: agent.call(modes, "/etc/hosts")[0] == 0o660, "the new mode")
+        agent.call(subprocess.check_call, ["sed", "-i", "", "/etc/nsswitch.conf"])
+        assert modes(etc / "nsswitch.conf")[0] == 0o600
+        agent.call(change_by_descriptor_and_append)
+    box.remit("undo")
+    assert {name: (etc / name).read_text() for name in HOSTS_OWN} == HOSTS_OWN
+    assert modes(etc / "hosts") == (0o660, 0, 1)
+
+
+def test_calls_are_judged_and_recorded_on_the_hosts_files(box, etc):
+    # Only the owner can tell when a file's last writer has gone, so this one is hashed at the end.
+    os.chown(etc / ROOTS, 1, 0), os.chmod(etc / ROOTS, 0o664)
+    (etc / "hosts").rename(etc / "linked-hosts")
+    (etc / "hosts").symlink_to("linked-hosts")
+    with box.agent(**under(RULES, f'{MAY_WRITE} except "/etc/nsswitch.conf"')) as agent:
+        assert agent.attempt(os.mkdir, "/etc") == "EEXIST"
+        assert agent.attempt(os.rename, "/etc/nsswitch.conf", "/etc/moved") == "EACCES"
+        check_substitutes(agent)
+
+        agent.call(os.link, f"/etc/{ROOTS}", "/etc/second-name")
+        agent.call(calls.write, "/etc/second-name", "roots\n")
+        agent.call(os.unlink, "/etc/hosts")
+        agent.call(calls.write, "/etc/hosts", "127.0.0.1 api.test mine\n")
+        agent.call(calls.write, "any-change")
+        assert agent.call(calls.read, "/etc/hosts") == "127.0.0.1 mine\n"
+    assert [each["path"] for each in box.records(verdict="deny")] == ["/etc/nsswitch.conf"]
+    [closed] = box.records(op="close", path=f"/etc/{ROOTS}")
+    assert closed["sha256"] == hashlib.sha256(b"roots\n").hexdigest()
 
 
 def test_what_the_run_may_not_read_stays_so(box, etc):

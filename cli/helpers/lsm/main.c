@@ -55,9 +55,9 @@ static int admit_agent(const struct site *site, int proof, struct diag *diag)
     return reply(r, diag, NULL, 0);
 }
 
-static int make_cover(struct mounts *mounts, size_t slot, struct diag *diag)
+static int make_cover(struct mounts *mounts, const struct order *order, struct diag *diag)
 {
-    cleanup_fd int file = mounts_make(mounts, slot);
+    cleanup_fd int file = mounts_make(mounts, order->head.slot, order->fds[0]);
 
     return file < 0 ? reply(file, diag, NULL, 0) : reply(0, diag, &file, 1);
 }
@@ -78,7 +78,7 @@ static void serve_run(const struct site *site, const struct programs *programs,
         int type = receive(&order);
 
         if (type == LSM_MAKE_COVER)
-            r = make_cover(mounts, order.head.slot, diag);
+            r = make_cover(mounts, &order, diag);
         else if (type == LSM_PLACE_COVER)
             r = reply(mounts_place(mounts, order.head.slot, order.fds[0]), diag, NULL, 0);
         else if (type == LSM_REMOVE_COVER)
