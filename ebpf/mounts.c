@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/proc.h"
 
@@ -65,14 +66,20 @@ static int remove_mount(const struct job *job)
 static int make_staged_file(int target, int *ret_tree)
 {
     struct stat original;
+    struct statvfs home;
     cleanup_fd int file = open(STAGED_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 
-    if (file < 0 || fstat(target, &original) < 0 ||
+    if (file < 0 || fstat(target, &original) < 0 || fstatvfs(target, &home) < 0 ||
         fchown(file, original.st_uid, original.st_gid) < 0 ||
         fchmod(file, original.st_mode & ACCESSPERMS) < 0)
         return negative_errno();
-    *ret_tree = open_tree(AT_FDCWD, STAGED_FILE, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return *ret_tree < 0 ? negative_errno() : take_fd(&file);
+
+    struct mount_attr access = { .attr_set = home.f_flag & ST_RDONLY ? MOUNT_ATTR_RDONLY : 0 };
+    cleanup_fd int tree = open_tree(AT_FDCWD, STAGED_FILE, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &access, sizeof(access)) < 0)
+        return negative_errno();
+    *ret_tree = take_fd(&tree);
+    return take_fd(&file);
 }
 
 static int make_mount(const struct job *job)

@@ -93,7 +93,13 @@ static int rename_as_judged(const struct dir_entry *from, const struct dir_entry
 /* Moving a folder judges, and may save, each file beneath it. */
 static int uncover_tree(struct call *call, const struct object *object)
 {
-    return object_is(object, S_IFDIR) ? covers_lift(call->broker, object->path, true) : 0;
+    if (!call->broker->covers || !object_is(object, S_IFDIR))
+        return 0;
+
+    struct file_query query = judge_query(call->broker, object);
+    struct file_rights rights = policy_file_rights(call->broker->policy, &query);
+    bool may_move = (rights.allowed | rights.asked) & FILE_DELETE;
+    return may_move ? covers_lift(call->broker, object->path, true) : 0;
 }
 
 static int rename_entries(struct call *call, const struct dir_entry *from,
@@ -104,12 +110,13 @@ static int rename_entries(struct call *call, const struct dir_entry *from,
     enum vet_checker checker = VET_NONE;
 
     int r = check_renamable(from, to, flags);
-    if (r == 0)
-        r = uncover_tree(call, &from->object);
-    if (r == 0)
-        r = uncover_tree(call, &to->object);
     if (r < 0 ||
         (object_exists(&to->object) && stat_same_file(&from->object.stat, &to->object.stat)))
+        return r;
+    r = uncover_tree(call, &from->object);
+    if (r == 0)
+        r = uncover_tree(call, &to->object);
+    if (r < 0)
         return r;
     if (flags & RENAME_EXCHANGE)
         return exchange(call, from, to, event);

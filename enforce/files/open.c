@@ -15,6 +15,7 @@
 #include "enforce/files/tree_lock.h"
 #include "enforce/files/vetting.h"
 #include "enforce/files/written.h"
+#include "enforce/lsm/covers.h"
 #include "enforce/lsm/link.h"
 #include "enforce/net/substitute.h"
 
@@ -124,8 +125,9 @@ static int open_existing(struct call *call, struct object *object, int flags)
     if (!regular && !object_is(object, S_IFDIR))
         return device_open(call, object, flags);
 
-    cleanup_fd int fd =
-        regular && ops == FILE_READ ? substitute_for(call->broker, object) : -ENOENT;
+    bool reads_original =
+        regular && ops == FILE_READ && !covers_include(call->broker, &object->stat);
+    cleanup_fd int fd = reads_original ? substitute_for(call->broker, object) : -ENOENT;
     if (fd == -ENOENT)
         fd = proc_reopen(&call->broker->proc, object->fd, flags);
     return fd < 0 ? fd : call_answer_fd(call, fd, flags);

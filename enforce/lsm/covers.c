@@ -109,7 +109,7 @@ static bool needs_cover(const struct broker *broker, const struct cover *cover)
         return false;
 
     /* Two of the paths may lead to one file. */
-    if (original_of(broker, &cover->original.stat))
+    if (covers_include(broker, &cover->original.stat))
         return false;
     return is_readable(broker, &cover->original) && !is_being_written(broker, cover);
 }
@@ -212,6 +212,11 @@ int covers_reveal(const struct broker *broker, struct object *found)
     int fd = or_errno(fcntl(original->fd, F_DUPFD_CLOEXEC, 0));
     found->via_pid = 0; /* That descriptor gives no access to the original. */
     return fd < 0 ? fd : object_adopt(found, &broker->proc, fd, NULL);
+}
+
+bool covers_include(const struct broker *broker, const struct statx *found)
+{
+    return original_of(broker, found) != NULL;
 }
 
 bool covers_same_file(const struct broker *broker, const struct statx *found,

@@ -20,6 +20,8 @@ void covers_catch_up(struct broker *broker);
 /* If FOUND is a cover, makes it the original: that is what is judged, kept, changed and hashed. */
 must_check int covers_reveal(const struct broker *broker, struct object *found);
 
+bool covers_include(const struct broker *broker, const struct statx *found);
+
 /* Whether FOUND is FILE, or the cover on it. */
 bool covers_same_file(const struct broker *broker, const struct statx *found,
                       const struct statx *file);

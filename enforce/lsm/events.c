@@ -86,7 +86,6 @@ void event_record(struct broker *broker, const struct kernel_event *event)
         record_actor_denial(broker, &(struct actor){ event->pid, exe }, record,
                             find_rule(broker, event, path));
     } else if (settle_labels(broker->context, event->labels, &record) < 0) {
-        abort(); /* The data has been read: the run must not go on without the record and the cut.
-                  */
+        abort(); /* The data has been read: the run must not go on unrecorded and uncut. */
     }
 }

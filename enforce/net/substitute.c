@@ -81,14 +81,14 @@ int substitute_compose(const struct broker *broker, size_t index, const struct o
     return r < 0 ? r : buf_status(out);
 }
 
-/* Programs copy the mode of a file that they replace. */
+/* Programs copy the mode of a file that they replace. vm.memfd_noexec refuses execute bits. */
 static int seal(const char *name, const struct buf *text, mode_t mode)
 {
     cleanup_fd int fd = or_errno(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     int r = fd < 0 ? fd : write_all(fd, text->data, text->size);
 
     if (r == 0 && (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0 ||
-                   fchmod(fd, mode & ACCESSPERMS) < 0 || lseek(fd, 0, SEEK_SET) < 0))
+                   fchmod(fd, mode & DEFFILEMODE) < 0 || lseek(fd, 0, SEEK_SET) < 0))
         r = negative_errno();
     return r < 0 ? r : take_fd(&fd);
 }

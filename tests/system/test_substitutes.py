@@ -38,7 +38,7 @@ def etc(box):
         shutil.copy(f"/etc/{name}", folder)
     mounts = [
         f"--bind {folder} /etc",
-        f"--bind {folder}/resolv.conf /etc/resolv.conf",  # As in a container.
+        f"--bind -r {folder}/resolv.conf /etc/resolv.conf",  # As in a container.
         "--make-rshared /",
     ]
     script = "".join(f"mount {each} && " for each in mounts) + 'exec "$@"'
@@ -160,11 +160,13 @@ def test_they_have_the_modes_of_the_hosts_files(box, etc):
     with box.agent(**under(RULES, MAY_WRITE, 'keep "/etc/**"')) as agent:
         assert agent.call(modes, "/etc/hosts") == (0o640, 0, 1)
         assert agent.call(os.access, "/etc/hosts", os.W_OK)
+        assert not agent.call(os.access, "/etc/resolv.conf", os.W_OK)
         os.chmod(etc / "hosts", 0o660)
         box.wait_until(lambda: agent.call(modes, "/etc/hosts")[0] == 0o660, "the new mode")
         agent.call(subprocess.check_call, ["sed", "-i", "", "/etc/nsswitch.conf"])
         assert modes(etc / "nsswitch.conf")[0] == 0o600
         agent.call(change_by_descriptor_and_append)
+    assert modes(etc / "hosts")[0] == (0o600 if box.settings.engine == "lsm" else 0o660)
     box.remit("undo")
     assert {name: (etc / name).read_text() for name in HOSTS_OWN} == HOSTS_OWN
     assert modes(etc / "hosts") == (0o660, 0, 1)
@@ -175,10 +177,17 @@ def test_calls_are_judged_and_recorded_on_the_hosts_files(box, etc):
     os.chown(etc / ROOTS, 1, 0), os.chmod(etc / ROOTS, 0o664)
     (etc / "hosts").rename(etc / "linked-hosts")
     (etc / "hosts").symlink_to("linked-hosts")
-    with box.agent(**under(RULES, f'{MAY_WRITE} except "/etc/nsswitch.conf"')) as agent:
-        assert agent.attempt(os.mkdir, "/etc") == "EEXIST"
-        assert agent.attempt(os.rename, "/etc/nsswitch.conf", "/etc/moved") == "EACCES"
-        check_substitutes(agent)
+    with box.agent(**under(RULES, f'{MAY_WRITE} except "/etc/nsswitch.conf" "/etc/ssl"')) as agent:
+        for outcome, call, *names in (
+            ("EEXIST", os.mkdir, "/etc"),
+            ("EACCES", os.rename, "/etc/nsswitch.conf", "/etc/moved"),
+            ("EACCES", os.rename, "/etc/ssl", "/etc/moved"),
+            ("ok", os.rename, "/etc/ssl/certs", "/etc/ssl/certs"),
+        ):
+            assert agent.attempt(call, *names) == outcome
+            check_substitutes(agent)
+        handed_over = agent.call(os.open, f"/etc/{ROOTS}", os.O_RDONLY | os.O_CREAT)
+        assert agent.call(os.read, handed_over, 1 << 16).count(b"BEGIN CERTIFICATE") == 1
 
         agent.call(os.link, f"/etc/{ROOTS}", "/etc/second-name")
         agent.call(calls.write, "/etc/second-name", "roots\n")
@@ -186,7 +195,10 @@ def test_calls_are_judged_and_recorded_on_the_hosts_files(box, etc):
         agent.call(calls.write, "/etc/hosts", "127.0.0.1 api.test mine\n")
         agent.call(calls.write, "any-change")
         assert agent.call(calls.read, "/etc/hosts") == "127.0.0.1 mine\n"
-    assert [each["path"] for each in box.records(verdict="deny")] == ["/etc/nsswitch.conf"]
+    assert [each["path"] for each in box.records(verdict="deny")] == [
+        "/etc/nsswitch.conf",
+        "/etc/ssl",
+    ]
     [closed] = box.records(op="close", path=f"/etc/{ROOTS}")
     assert closed["sha256"] == hashlib.sha256(b"roots\n").hexdigest()
 
